@@ -1,0 +1,3 @@
+from anatomykit.cli import main
+
+main()

@@ -1,0 +1,87 @@
+"""What all commands share: options, the progress bar, and errors as one sentence."""
+
+import io
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import click
+
+from anatomykit import InputError, progress
+
+PATH = click.Path(path_type=Path, readable=False)
+
+output_option = click.option("-o", "--output", type=PATH, required=True, metavar="DIR", help="Folder for the results.")
+device_option = click.option("--device", metavar="NAME", help="cpu, cuda or cuda:N.  [default: cuda if there is one]")
+
+
+class Failure(click.ClickException):
+    exit_code = 2
+
+
+class _Debuggable(click.Command):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.params.append(
+            click.Option(["--debug"], is_flag=True, expose_value=False, callback=_note_debug, help="Show tracebacks.")
+        )
+
+
+class Command(_Debuggable):
+    def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="replace")  # a name that the console cannot show is no reason to fail
+        try:
+            return super().invoke(ctx)
+        except Exception as error:
+            if ctx.meta.get("debug") or isinstance(error, click.ClickException | BrokenPipeError):
+                raise
+            if isinstance(error, InputError):
+                raise Failure(str(error)) from error
+            if isinstance(error, OSError):
+                source = error.filename or ctx.params.get("output") or ctx.params.get("model")
+                remedy = "check the free space and permissions, and close programs that have it open"
+                raise Failure(str(InputError(source, error.strerror or str(error), remedy))) from error
+            raise click.ClickException(f"{type(error).__name__}: {error}; run with --debug for details.") from error
+
+
+class Group(_Debuggable, click.Group):
+    command_class = Command
+    group_class = type
+
+
+def _note_debug(ctx: click.Context, _: click.Parameter, value: bool) -> None:
+    ctx.meta["debug"] = value or ctx.meta.get("debug")
+
+
+@contextmanager
+def progress_bar() -> Iterator[None]:
+    """Show the library's progress, if the error stream is a terminal."""
+    from tqdm import tqdm
+
+    with tqdm(total=1.0, disable=None, leave=False, bar_format="{desc:32} {percentage:3.0f}% |{bar}| {elapsed}") as bar:
+
+        def show(stage: str, done: float) -> None:
+            bar.n = min(done, 1.0)
+            bar.set_description_str(stage)
+
+        with progress.reporting(show):
+            yield
+
+
+def print_warnings(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        click.echo(f"Warning: {warning}", err=True)
+
+
+def print_table(header: list[str], rows: Iterable[Iterable[object]], digits: int = 3) -> None:
+    """The first column is text; the others are aligned right, with a dash for None."""
+    cells = [header] + [
+        ["-" if value is None else f"{value:.{digits}f}" if isinstance(value, float) else str(value) for value in row]
+        for row in rows
+    ]
+    widths = [max(map(len, column)) for column in zip(*cells)]
+    for first, *rest in cells:
+        click.echo("  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]).rstrip())

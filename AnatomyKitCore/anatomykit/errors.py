@@ -1,0 +1,26 @@
+"""The one error that users are meant to see."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class InputError(ValueError):
+    """Input that cannot be used, told in one sentence: the file, the cause and the remedy."""
+
+    def __init__(self, source: object, cause: str, remedy: str) -> None:
+        super().__init__(str(source), cause, remedy)
+
+    def __str__(self) -> str:
+        return "{}: {}; {}.".format(*self.args)
+
+
+@contextmanager
+def blaming(source: object, cause: str, remedy: str) -> Iterator[None]:
+    """Turn whatever a parser raises on a damaged file into an `InputError`."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        lines = str(error).strip().splitlines() or [type(error).__name__]
+        raise InputError(source, f"{cause} ({lines[-1].strip()[:120]})", remedy) from error

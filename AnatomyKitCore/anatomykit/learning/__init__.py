@@ -1,0 +1,1 @@
+"""What learned and built models share."""

@@ -1,0 +1,43 @@
+"""Progress of long work. The library reports; a progress bar or Slicer's worker listens."""
+
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Listener = Callable[[str, float], None]
+
+_listener: ContextVar[Listener | None] = ContextVar("progress listener", default=None)
+
+
+@contextmanager
+def reporting(listener: Listener | None) -> Iterator[None]:
+    """Within this block, call `listener(stage, share of the whole job done)`."""
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
+
+
+def report(stage: str, done: float) -> None:
+    if listener := _listener.get():
+        listener(stage, done)
+
+
+@contextmanager
+def part(stage: str, start: float, end: float) -> Iterator[None]:
+    """Run a step that fills the job from `start` to `end`; what it reports itself is scaled into that span."""
+    outer = _listener.get()
+    report(stage, start)
+    with reporting(outer and (lambda _, done: outer(stage, start + done * (end - start)))):
+        yield
+    report(stage, end)
+
+
+def track(items: Collection[Item], stage: str, start: float = 0.0, end: float = 1.0) -> Iterator[Item]:
+    for count, item in enumerate(items):
+        report(stage, start + (end - start) * count / len(items))
+        yield item
+    report(stage, end)

@@ -1,0 +1,1 @@
+"""Registration: keypoints, robust affine fits, splines and dense refinement."""

@@ -1,0 +1,1 @@
+"""Result folders, reports and comparisons, as every application writes them."""

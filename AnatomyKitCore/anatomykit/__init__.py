@@ -1,6 +1,14 @@
 """AnatomyKit: label ten scans, and segment the eleventh in seconds on a laptop."""
 
+from typing import TYPE_CHECKING
+
 from anatomykit.errors import InputError
+from anatomykit.lazy import lazy_names
+
+if TYPE_CHECKING:
+    from anatomykit.registration.pair import register
+    from anatomykit.results.comparison import compare
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "__version__"]
+__all__ = ["InputError", "__version__", "compare", "register"]
+__getattr__ = lazy_names(__name__, {"registration.pair": ["register"], "results.comparison": ["compare"]})

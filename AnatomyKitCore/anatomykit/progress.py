@@ -27,13 +27,16 @@ def report(stage: str, done: float) -> None:
 
 
 @contextmanager
-def part(stage: str, start: float, end: float) -> Iterator[None]:
-    """Run a step that fills the job from `start` to `end`; what it reports itself is scaled into that span."""
+def part(stage: str | None, start: float, end: float) -> Iterator[None]:
+    """Run a step that fills the job from `start` to `end`; what it reports is scaled into that span.
+
+    With no `stage`, the step's own names for its stages show.
+    """
     outer = _listener.get()
-    report(stage, start)
-    with reporting(outer and (lambda _, done: outer(stage, start + done * (end - start)))):
+    if stage:
+        report(stage, start)
+    with reporting(outer and (lambda inner, done: outer(stage or inner, start + done * (end - start)))):
         yield
-    report(stage, end)
 
 
 def track(items: Collection[Item], stage: str, start: float = 0.0, end: float = 1.0) -> Iterator[Item]:

@@ -3,6 +3,7 @@
 import click
 
 from anatomykit import __version__
+from anatomykit.cli import atlas, demo, tools
 from anatomykit.cli.common import Group
 
 
@@ -10,3 +11,7 @@ from anatomykit.cli.common import Group
 @click.version_option(__version__)
 def main() -> None:
     """Segment and measure anatomy in medical images. For research use; not a medical device."""
+
+
+for command in (atlas.atlas, demo.demo, tools.register, tools.compare):
+    main.add_command(command)

@@ -2,7 +2,7 @@
 
 import io
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,15 @@ PATH = click.Path(path_type=Path, readable=False)
 
 output_option = click.option("-o", "--output", type=PATH, required=True, metavar="DIR", help="Folder for the results.")
 device_option = click.option("--device", metavar="NAME", help="cpu, cuda or cuda:N.  [default: cuda if there is one]")
+
+
+def method_option(name: str, methods: Mapping[str, str]) -> Callable:
+    """A choice among described methods, of which the first is the default."""
+    lines = "\n".join(f"{method}: {description}" for method, description in methods.items())
+    choice, default = click.Choice(list(methods)), next(iter(methods))
+    return click.option(
+        name, type=choice, default=default, metavar="METHOD", help=f"[default: {default}]\n\n\b\n{lines}"
+    )
 
 
 class Failure(click.ClickException):
@@ -85,3 +94,7 @@ def print_table(header: list[str], rows: Iterable[Iterable[object]], digits: int
     widths = [max(map(len, column)) for column in zip(*cells)]
     for first, *rest in cells:
         click.echo("  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]).rstrip())
+
+
+def print_report_path(output: Path) -> None:
+    click.echo(f"Report: {output.resolve() / 'report.html'}")

@@ -1,0 +1,1 @@
+"""What AnatomyKit's modules share. `worker` runs outside Slicer; everything else runs inside it."""

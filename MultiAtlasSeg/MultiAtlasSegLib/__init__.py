@@ -1,0 +1,1 @@
+"""The parts of the MultiAtlasSeg module. `tasks` runs in the worker, and the rest in Slicer."""

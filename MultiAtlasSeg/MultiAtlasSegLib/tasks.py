@@ -1,0 +1,95 @@
+"""What the worker does for this module. Slicer imports this file too, so torch must stay out of its imports."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from anatomykit import atlas, progress
+from anatomykit.image import Image, Segmentation
+from anatomykit.learning.model_files import MANIFEST
+from anatomykit_slicer.worker.cache import Latest, fingerprint
+from anatomykit_slicer.worker.display import Display, display
+from anatomykit_slicer.worker.drawing import Drawing, Labels
+from anatomykit_slicer.worker.edits import History, refined
+
+PHANTOM_ATLASES = 4
+
+Scan = tuple[str, Image, Labels]
+
+_model: "Latest[atlas.AtlasModel]" = Latest()
+_evidence: "Latest[atlas.Evidence]" = Latest()
+
+
+@dataclass(frozen=True)
+class Answer:
+    display: Display
+    summary: dict[str, Any]
+    history: str
+
+
+def segment(image: Image, model: str, settings: atlas.Settings, with_surfaces: bool) -> Answer:
+    evidence = _analyse(image, model, settings)
+    with progress.part("Labelling", 0.85, 0.95):
+        result = atlas.solve(evidence)
+    history = History(result.segmentation, result.segmentation)
+    return Answer(display(result.segmentation, with_surfaces), result.summary, history.to_text())
+
+
+def refine(
+    image: Image, model: str, settings: atlas.Settings, drawing: Drawing, history: str, with_surfaces: bool
+) -> Answer:
+    summary: dict[str, Any] = {}
+
+    def solve(before: Segmentation, after: Segmentation) -> Segmentation:
+        evidence = _analyse(image, model, settings)
+        structures = _load(model)[1].structures
+        with progress.part("Refining", 0.85, 0.95):
+            result = atlas.solve(evidence, atlas.Edits(*(replace(s, structures=structures) for s in (before, after))))
+        summary.update(result.summary)
+        return result.segmentation
+
+    new = refined(drawing, image.grid, history, solve)
+    return Answer(display(new.shown, with_surfaces), summary, new.to_text())
+
+
+def build(atlases: str | list[Scan], model: str) -> list[str]:
+    if isinstance(atlases, str):
+        return list(atlas.build(atlases, model).warnings)
+    scans = [atlas.LabelledScan(name, image, labels.on(image.grid)) for name, image, labels in atlases]
+    return list(atlas.build(scans, model).warnings)
+
+
+def add(scan: Scan, model: str) -> list[str]:
+    name, image, labels = scan
+    return list(atlas.add(model, image, labels.on(image.grid), name=name).warnings)
+
+
+def remove(model: str, name: str) -> None:
+    atlas.remove(model, name)
+
+
+def evaluate(atlases: str, output: str | None, settings: atlas.Settings) -> dict[str, Any]:
+    return atlas.evaluate(atlases, output, settings)
+
+
+def phantom(model: str) -> Image:
+    """Build a model of generated atlases, and give one more scan of their kind."""
+    from anatomykit.atlas.phantom import make_phantom
+
+    seeds = progress.track(range(1, PHANTOM_ATLASES + 1), "Generating phantoms", 0, 0.2)
+    scans = [atlas.LabelledScan(f"Phantom {seed}", *make_phantom(seed)) for seed in seeds]
+    with progress.part("Building their model", 0.2, 1):
+        atlas.build(scans, model)
+    return make_phantom(0)[0]
+
+
+def _load(model: str) -> "tuple[bytes, atlas.AtlasModel]":
+    manifest = (Path(model) / MANIFEST).read_bytes()
+    return manifest, _model.get(manifest, lambda: atlas.load_model(model))
+
+
+def _analyse(image: Image, model: str, settings: atlas.Settings) -> "atlas.Evidence":
+    progress.report("Loading the model", 0.02)
+    manifest, loaded = _load(model)
+    with progress.part(None, 0.05, 0.85):
+        return _evidence.get((fingerprint(image), manifest, settings), lambda: atlas.analyse(image, loaded, settings))

@@ -1,0 +1,18 @@
+# As in Slicer, all modules are copied into one folder of the build tree, and that folder is installed.
+function(slicerMacroBuildScriptedModule)
+  cmake_parse_arguments(MODULE "WITH_GENERIC_TESTS" "NAME" "SCRIPTS;RESOURCES" ${ARGN})
+  if(MODULE_UNPARSED_ARGUMENTS OR NOT MODULE_NAME)
+    message(FATAL_ERROR "slicerMacroBuildScriptedModule cannot take ${ARGN}")
+  endif()
+  set(destination "${CMAKE_BINARY_DIR}/${Slicer_QTSCRIPTEDMODULES_LIB_DIR}")
+  foreach(file IN LISTS MODULE_SCRIPTS MODULE_RESOURCES)
+    configure_file("${file}" "${destination}/${file}" COPYONLY)
+  endforeach()
+  install(DIRECTORY "${destination}/" DESTINATION "${Slicer_QTSCRIPTEDMODULES_LIB_DIR}")
+endfunction()
+
+function(slicer_add_python_unittest keyword script)
+  if(NOT keyword STREQUAL "SCRIPT" OR NOT EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${script}")
+    message(FATAL_ERROR "slicer_add_python_unittest cannot take ${ARGV}")
+  endif()
+endfunction()

@@ -7,6 +7,8 @@ from typing import Literal
 import numpy as np
 from scipy import ndimage
 
+from anatomykit.kidney.marks import Marks, union
+from anatomykit.kidney.scan import Scan, scan_of_counts
 from anatomykit.kidney.simulation.body import background, ellipsoid
 from anatomykit.kidney.simulation.camera import TRAINING_CAMERAS, Camera, Cameras, transmitted
 from anatomykit.kidney.simulation.organ import DEFECT_KINDS, Defect, Organ
@@ -27,6 +29,13 @@ class Patient:
     kidneys: dict[str, np.ndarray]
     defects: dict[str, list[Defect]]
     left_percent: float
+
+    def scan(self, both_views: bool = True) -> Scan:
+        return scan_of_counts(self.posterior, self.anterior if both_views else None, self.camera.pixel_mm)
+
+    def marks(self) -> Marks:
+        defects = [defect.mask for defects in self.defects.values() for defect in defects]
+        return Marks(self.kidneys, union(defects, self.posterior.shape))
 
 
 @dataclass(frozen=True)

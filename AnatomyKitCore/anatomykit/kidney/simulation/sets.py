@@ -6,13 +6,16 @@ import numpy as np
 
 from anatomykit.kidney.simulation.camera import OTHER_CAMERAS, TRAINING_CAMERAS
 from anatomykit.kidney.simulation.patient import Patient, cohort
+from anatomykit.kidney.simulation.variation import varied, varied_shapes
 
 TEST_PATIENTS = 600
 HELD_OUT_EVERY = 3
 
 
 def training_set(shapes: Sequence[np.ndarray], count: int) -> Iterator[Patient]:
-    return cohort([shape for n, shape in enumerate(shapes) if n % HELD_OUT_EVERY], count, 1, TRAINING_CAMERAS)
+    rng = np.random.default_rng(0)
+    shapes = varied_shapes([shape for n, shape in enumerate(shapes) if n % HELD_OUT_EVERY], rng)
+    return (varied(patient, rng) for patient in cohort(shapes, count, 1, TRAINING_CAMERAS))
 
 
 def held_out_set(shapes: Sequence[np.ndarray], count: int = TEST_PATIENTS) -> Iterator[Patient]:

@@ -38,7 +38,7 @@ def analyze(images: tuple[Path, ...], output: Path, **settings: Any) -> None:
 
     IMAGE is a DICOM file or folder, or a PNG, JPEG or NIfTI export. Give two for the posterior and anterior views.
     """
-    from anatomykit.kidney.report import summary_lines
+    from anatomykit.kidney.summary import summary_lines
 
     summary = library.analyze(images, output, **settings).summary
     click.echo("\n".join(summary_lines(summary)))

@@ -16,12 +16,13 @@ from anatomykit.kidney.evidence import Evidence, Kidney, analyse
 from anatomykit.kidney.finding import Layout
 from anatomykit.kidney.findings import assess
 from anatomykit.kidney.lesions import Lesion, Pixel, classified, marked_in, reviewed
-from anatomykit.kidney.marks import Marks
+from anatomykit.kidney.marks import Marks, unknown_segments
 from anatomykit.kidney.model import KidneyModel, load_model
 from anatomykit.kidney.scan import Scan, ScanSource, read_scan
 from anatomykit.results import folder
 
 HORSESHOE = "The kidneys appear joined at their lower poles, as a horseshoe kidney."
+NOT_COUNTED = "Segments without left, right, defect, lesion or scar in their names were not counted."
 NOT_MEASURED = "A horseshoe kidney is not outlined or measured. To measure its limbs, draw each as a kidney."
 
 
@@ -121,6 +122,8 @@ def solve(
     if evidence.layout.horseshoe:
         findings.reasons.insert(0, HORSESHOE)
         doubts = () if kidneys else (NOT_MEASURED,)
+    if review and unknown_segments(review.segmentation):
+        doubts = (*doubts, NOT_COUNTED)
     rows = [each.summary(scan.pixel_mm) | {"centre_index": _input_index(scan, each.pixel)} for each in regions]
     summary = {
         "abnormal": bool(findings.reasons),

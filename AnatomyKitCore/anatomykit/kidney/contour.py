@@ -3,11 +3,8 @@
 A ring starts at the upper pole and runs down the lateral border, so a right kidney's is a mirrored left one's.
 """
 
-import contourpy
 import numpy as np
 from scipy import ndimage
-
-from anatomykit.image.grid import bounding_box
 
 LANDMARKS = 48
 UPRIGHT_BIAS = 0.3  # of the variance across: a round kidney has no axis of its own
@@ -63,24 +60,35 @@ def landmarks(polygon: np.ndarray, side: str) -> np.ndarray:
     return mirrored(np.vstack([evenly(ring[: turn + 1], LANDMARKS // 2), evenly(ring[turn:], LANDMARKS // 2)]), side)
 
 
-def borders(mask: np.ndarray, smoothing: float = 0.0) -> list[np.ndarray]:
-    """The closed borders of a mask's regions and holes, the largest first."""
-    if not (box := bounding_box(mask)):
-        return []
-    margin = 2 + int(2 * smoothing)
-    field = ndimage.gaussian_filter(np.pad(mask[box].astype(float), margin), smoothing)
-    lines = contourpy.contour_generator(z=field, line_type="Separate").lines(0.499 * field.max())
-    corner = [part.start - margin for part in box]
-    return sorted((np.asarray(line)[:, ::-1] + corner for line in lines), key=lambda line: -abs(signed_area(line)))
+def borders(mask: np.ndarray) -> list[np.ndarray]:
+    """The smoothed borders of a mask's regions and holes, the largest first.
+
+    Traced here, as Slicer measures edits in its own process, where no contouring library may be installed.
+    """
+    padded = np.pad(mask, 1)
+    edges: dict[tuple[int, int], list[tuple[int, int]]] = {}
+    corners = ((0, 0), (1, 0), (1, 1), (0, 1))
+    for start, end, outward in zip(corners, corners[1:] + corners[:1], ((0, 1), (-1, 0), (0, -1), (1, 0))):
+        for row, column in np.argwhere(padded & ~np.roll(padded, outward, (0, 1))).tolist():
+            edges.setdefault((row + start[0], column + start[1]), []).append((row + end[0], column + end[1]))
+    lines = []
+    for first in edges:
+        line = [first]
+        while edges[line[-1]]:
+            line.append(edges[line[-1]].pop())
+        if len(line) > 1:
+            sigma = np.clip(len(line) / 80, 0.7, 4)
+            lines.append(ndimage.gaussian_filter1d(np.array(line[1:]) - 1.5, sigma, axis=0, mode="wrap"))
+    return sorted(lines, key=lambda line: -abs(signed_area(line)))
 
 
 def ring_of(mask: np.ndarray, side: str) -> np.ndarray:
     """The ring around a drawn kidney. One in several pieces, as when a scar was left out, is bridged."""
-    pieces, _ = ndimage.label(mask, np.ones((3, 3)))
+    pieces, _ = ndimage.label(mask)
     areas = np.bincount(pieces[mask])
     large = np.flatnonzero(areas > 0.1 * areas.max())
     if len(large) == 1:
-        return landmarks(borders(pieces == large[0], 0.025 * np.sqrt(areas.max()))[0], side)
+        return landmarks(borders(pieces == large[0])[0], side)
     from scipy.spatial import ConvexHull
 
     points = np.vstack(borders(np.isin(pieces, large)))

@@ -6,8 +6,8 @@ import numpy as np
 
 from anatomykit.image import write_image, write_segmentation
 from anatomykit.kidney.analysis import analyze
-from anatomykit.kidney.report import summary_lines
 from anatomykit.kidney.simulation import Cameras, Patient, bean_shapes, simulate
+from anatomykit.kidney.summary import summary_lines
 from anatomykit.results import folder
 
 SEED = 3

@@ -75,11 +75,18 @@ def pieces(mask: np.ndarray) -> list[np.ndarray]:
     return [numbers == number for number in range(1, count + 1)]
 
 
+def unknown_segments(segmentation: Segmentation) -> int:
+    """How many have something drawn, and are neither a kidney nor a defect."""
+    return sum(not _role(each) and each.label in segmentation.places for each in segmentation.structures)
+
+
 def _role(structure: Structure) -> str | None:
     if UNNAMED.fullmatch(structure.name):
         return next((role for role, known in STRUCTURES.items() if known.label == structure.label), None)
     name = structure.name.lower().replace("_", " ")
-    return next((role for role, words in ROLE_WORDS.items() if re.search(words, name)), None)
+    named = (role for role, words in ROLE_WORDS.items() if re.search(words, name))
+    coded = (role for role, known in STRUCTURES.items() if known.terminology == structure.terminology)
+    return next(named, None) or next(coded, None)
 
 
 def _on_input(segmentation: Segmentation, scan: Scan) -> Segmentation:

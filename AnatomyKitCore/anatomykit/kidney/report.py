@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import ndimage
@@ -48,7 +47,7 @@ def scan_report(result: KidneyResult) -> str:
         z_colours=pictures.Z_COLOURS,
         shape=smooth.shape,
         outlines=[(path([ring]), STRUCTURES[side].color) for side, ring in rings.items()],
-        defects=[(path(contour.borders(each.region.mask, 0.6)), each.pixel - corner, each.status) for each in lesions],
+        defects=[(path(contour.borders(each.region.mask)), each.pixel - corner, each.status) for each in lesions],
         places=PLACES,
     )
 
@@ -64,18 +63,3 @@ def training_report(model: KidneyModel, curves: dict[str, Roc]) -> str:
     axes.legend(loc="lower right")
     axes.grid(alpha=0.3)
     return render("anatomykit.kidney", "training.html", model=model, roc_uri=figure_uri(figure), warnings=[])
-
-
-def summary_lines(summary: Mapping[str, Any]) -> list[str]:
-    """The gist of a result, for a terminal or a panel."""
-    left, right = summary["split_function_percent"].values()
-    method = ("approximate, " if summary["split_function_approximate"] else "") + f"{summary['split_function_method']}"
-    equivocal = sum(lesion["status"] == "equivocal" for lesion in summary["lesions"])
-    return [
-        "Abnormal:" if summary["abnormal"] else f"No {'definite ' * bool(equivocal)}abnormality found.",
-        *(f"  {reason}" for reason in summary["abnormal_reasons"]),
-        *[f"Equivocal regions to review: {equivocal}"] * bool(equivocal),
-        "Split function: " + ("withheld" if left is None else f"left {left:.1f} %, right {right:.1f} % ({method})"),
-        *(f"Length, {each['side']}: {each['length_mm']:.0f} mm" for each in summary["kidneys"] if each["length_mm"]),
-        *["The model was trained on simulations."] * bool(summary["model"]["simulated"]),
-    ]

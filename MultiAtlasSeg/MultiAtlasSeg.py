@@ -10,20 +10,25 @@ from slicer.i18n import tr as _
 from slicer.parameterNodeWrapper import Choice, WithinRange, parameterNodeWrapper
 
 from anatomykit import InputError, atlas
-from anatomykit.learning.model_files import MANIFEST
 from anatomykit_slicer import views
 from anatomykit_slicer.module import AnatomyKitModule
 from anatomykit_slicer.results import Result
 from anatomykit_slicer.segmentations import referenceVolume
 from anatomykit_slicer.volumes import scans
 from anatomykit_slicer.widget import AnatomyKitWidget, showResult
-from MultiAtlasSegLib.logic import APPLICATION, DEFAULTS, EVALUATION, MultiAtlasSegLogic, tableFollower
+from MultiAtlasSegLib.logic import (
+    APPLICATION,
+    DEFAULTS,
+    EVALUATION,
+    LAST_MODEL_SETTING,
+    MultiAtlasSegLogic,
+    isModel,
+    tableFollower,
+)
 from MultiAtlasSegLib.scene_atlases import SceneAtlases
 from MultiAtlasSegLib.selftest import MultiAtlasSegTest
 
 __all__ = ["MultiAtlasSeg", "MultiAtlasSegLogic", "MultiAtlasSegTest", "MultiAtlasSegWidget"]
-
-LAST_MODEL_SETTING = "AnatomyKit/LastAtlasModel"
 
 
 class MultiAtlasSeg(AnatomyKitModule):
@@ -154,7 +159,6 @@ class MultiAtlasSegWidget(AnatomyKitWidget):
             self.storedParameters().segmentation = segmentation
             qt.QSettings().setValue(LAST_MODEL_SETTING, model)
             views.showVolume(volume)
-            views.centre3DViews()
 
         self.run(lambda: self.logic.segment.start(volume, model, self.settings(), self.parameters.show3D), show)
 
@@ -172,7 +176,7 @@ class MultiAtlasSegWidget(AnatomyKitWidget):
     def onAdd(self) -> None:
         volume, labels, model = self.labelledVolume(), self.parameters.segmentation, self.parameters.model
         name = self.ui.atlasNameEdit.text.strip() or (volume.GetName() if volume else "")
-        isNew = bool(model) and not (Path(model).expanduser() / MANIFEST).exists()
+        isNew = bool(model) and not isModel(model)
         question = (
             _("Start a new model in {model}, from {volume} with {labels}?")
             if isNew

@@ -52,7 +52,7 @@ class Job(Generic[Value]):
         self._timer.setSingleShot(True)
         self._timer.connect("timeout()", self._advance)
         self._timer.start(0)
-        _running.add(self)
+        running.add(self)
 
     def cancel(self) -> None:
         if not self.finished:
@@ -90,17 +90,17 @@ class Job(Generic[Value]):
         self._timer.stop()
         self._timer.disconnect("timeout()", self._advance)
         self.finished, self.error = True, error
-        _running.discard(self)
+        running.discard(self)
         self.onFinished()
 
 
-_running: set[Job[Any]] = set()  # keeps a job alive when its caller does not
+running: set[Job[Any]] = set()  # keeps a job alive when its caller does not
 
 
 def watching(steps: Steps[Value], *nodes: slicer.vtkMRMLNode) -> Steps[Value]:
     """Run `steps`, but stop as soon as the scene closes, or one of `nodes` is deleted or changed."""
     scene, closed = slicer.mrmlScene, []
-    contents = [_content(node) for node in nodes]
+    contents = [contentOf(node) for node in nodes]
     observer = scene.AddObserver(scene.StartCloseEvent, lambda *event: closed.append(True))
     try:
         with closing(steps):
@@ -108,7 +108,7 @@ def watching(steps: Steps[Value], *nodes: slicer.vtkMRMLNode) -> Steps[Value]:
                 for node, content in zip(nodes, contents):
                     if not scene.IsNodePresent(node):
                         raise Stopped(_("{name} was deleted, so the work was stopped.").format(name=node.GetName()))
-                    if _content(node) != content:
+                    if contentOf(node) != content:
                         message = _("{name} was changed meanwhile, so the work was stopped and the change is kept.")
                         raise Stopped(message.format(name=node.GetName()))
                 yield next(steps)
@@ -119,7 +119,7 @@ def watching(steps: Steps[Value], *nodes: slicer.vtkMRMLNode) -> Steps[Value]:
         scene.RemoveObserver(observer)
 
 
-def _content(node: slicer.vtkMRMLNode) -> object:
+def contentOf(node: slicer.vtkMRMLNode) -> object:
     """Differs when the node's voxels or geometry do; its name and its display do not count."""
     if node.IsA("vtkMRMLSegmentationNode"):
         segmentation = node.GetSegmentation()

@@ -13,7 +13,7 @@ from slicer.i18n import tr as _
 from anatomykit import InputError
 from anatomykit.image import Structure
 from anatomykit_slicer.jobs import Steps
-from anatomykit_slicer.volumes import ijkToRas, imageInWorld
+from anatomykit_slicer.volumes import ijkToRas, imageInNode, imageInWorld
 from anatomykit_slicer.worker.drawing import Drawing, DrawnSegment, LabelMap, Labels
 
 LABELMAP = "Binary labelmap"
@@ -36,8 +36,8 @@ def labelsFromNode(node: slicer.vtkMRMLNode | None) -> Steps[Labels]:
     return LabelMap(replace(image, array=image.array.copy()), names)
 
 
-def drawingFromNode(node: slicer.vtkMRMLSegmentationNode) -> Steps[Drawing]:
-    """The layers are views of the node's voxels, good until its next edit."""
+def drawingFromNode(node: slicer.vtkMRMLSegmentationNode, inWorld: bool = True) -> Steps[Drawing]:
+    """In world LPS, or else the node's own RAS. The layers are views of its voxels, good until its next edit."""
     segmentation = node.GetSegmentation()
     if segmentation.GetNumberOfSegments() and not segmentation.ContainsRepresentation(LABELMAP):
         segmentation = slicer.vtkSegmentation()
@@ -62,7 +62,8 @@ def drawingFromNode(node: slicer.vtkMRMLSegmentationNode) -> Steps[Drawing]:
     for labelmap in labelmaps:
         matrix = vtk.vtkMatrix4x4()
         labelmap.GetImageToWorldMatrix(matrix)
-        layers.append((yield from imageInWorld(node, labelmap, slicer.util.arrayFromVTKMatrix(matrix), labels=True)))
+        voxels = node, labelmap, slicer.util.arrayFromVTKMatrix(matrix)
+        layers.append((yield from imageInWorld(*voxels, labels=True)) if inWorld else imageInNode(*voxels))
     return Drawing(tuple(layers), tuple(segments), node.GetName())
 
 

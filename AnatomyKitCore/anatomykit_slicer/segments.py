@@ -6,17 +6,17 @@ from dataclasses import dataclass
 
 import numpy as np
 import slicer
-import vtk
 from slicer.i18n import tr as _
 from vtk.util.numpy_support import numpy_to_vtk
 
 from anatomykit import InputError
 from anatomykit.image import Structure
-from anatomykit.image.grid import FLIP_RAS_LPS, apply_affine
+from anatomykit.image.grid import FLIP_RAS_LPS
 from anatomykit_slicer.jobs import Steps
 from anatomykit_slicer.segmentations import LABEL_TAG, LABELMAP, SURFACE, resultSegmentIds
+from anatomykit_slicer.surfaces import show3D
 from anatomykit_slicer.volumes import nodeToLps
-from anatomykit_slicer.worker.display import Display, Surface
+from anatomykit_slicer.worker.display import Display
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,6 @@ class Segments:
     structures: tuple[Structure, ...]
     geometry: str
     labelmaps: dict[int, slicer.vtkOrientedImageData]
-    surfaces: dict[int, vtk.vtkPolyData]
 
 
 def frameBeside(volume: slicer.vtkMRMLVolumeNode) -> np.ndarray:
@@ -54,15 +53,10 @@ def prepareSegments(display: Display, frame: np.ndarray) -> Steps[Segments]:
         labelmap.GetPointData().SetScalars(numpy_to_vtk(layer.ravel(), deep=True))
         layers.append(labelmap)
         yield None
-    surfaces = {}
-    if display.surfaces is not None:
-        for structure in display.structures:
-            surfaces[structure.label] = _polyData(display.surfaces.get(structure.label), frame)
-            yield None
     extent = [end for size in reversed(display.grid.shape) for end in (0, size - 1)]
     geometry = slicer.vtkSegmentationConverter.SerializeImageGeometry(matrix, extent)
     labelmaps = {each.label: layers[display.layer_numbers.get(each.label, 0)] for each in display.structures}
-    return Segments(display.structures, geometry, labelmaps, surfaces)
+    return Segments(display.structures, geometry, labelmaps)
 
 
 def newSegmentation(segments: Segments) -> slicer.vtkMRMLSegmentationNode:
@@ -85,7 +79,7 @@ def newSegmentation(segments: Segments) -> slicer.vtkMRMLSegmentationNode:
     return node
 
 
-def addBeside(node: slicer.vtkMRMLSegmentationNode, volume: slicer.vtkMRMLVolumeNode, name: str, show3D: bool) -> None:
+def addBeside(node: slicer.vtkMRMLSegmentationNode, volume: slicer.vtkMRMLVolumeNode, name: str) -> None:
     """Add a node that was prepared in `frameBeside(volume)` to the scene, where it moves with `volume`."""
     node.SetName(slicer.mrmlScene.GenerateUniqueName(name))
     slicer.mrmlScene.AddNode(node)
@@ -93,24 +87,21 @@ def addBeside(node: slicer.vtkMRMLSegmentationNode, volume: slicer.vtkMRMLVolume
     if nodeToLps(volume) is not None:
         node.SetAndObserveTransformNodeID(volume.GetTransformNodeID())
     node.CreateDefaultDisplayNodes()
-    if show3D:
-        node.CreateClosedSurfaceRepresentation()
 
 
 def replaceSegments(node: slicer.vtkMRMLSegmentationNode, segments: Segments) -> None:
     """New voxels for a result's segments. Their names and colours stay, as do segments that the user made."""
     segmentation = node.GetSegmentation()
     ids = {label: id for label, id in resultSegmentIds(segmentation).items() if label in segments.labelmaps}
-    shown3D = segmentation.ContainsRepresentation(SURFACE)
     with slicer.util.NodeModify(node):
+        if segmentation.ContainsRepresentation(SURFACE):
+            node.RemoveClosedSurfaceRepresentation()
+            show3D(node)
         for id in segmentation.GetSegmentIDs():
             if id not in ids.values():
                 segmentation.SeparateSegmentLabelmap(id)
         for label, id in ids.items():
-            segmentation.GetSegment(id).RemoveRepresentation(SURFACE)
             _fill(segmentation.GetSegment(id), label, segments)
-        if shown3D:
-            node.CreateClosedSurfaceRepresentation()
         segmentation.InvokeEvent(slicer.vtkSegmentation.SourceRepresentationModified)
         segmentation.InvokeEvent(slicer.vtkSegmentation.RepresentationModified)
 
@@ -118,21 +109,3 @@ def replaceSegments(node: slicer.vtkMRMLSegmentationNode, segments: Segments) ->
 def _fill(segment: slicer.vtkSegment, label: int, segments: Segments) -> None:
     segment.SetLabelValue(label)
     segment.AddRepresentation(LABELMAP, segments.labelmaps[label])
-    if segments.surfaces:
-        segment.AddRepresentation(SURFACE, segments.surfaces[label])
-
-
-def _polyData(surface: Surface | None, frame: np.ndarray) -> vtk.vtkPolyData:
-    mesh = vtk.vtkPolyData()
-    if surface:
-        points, cells = vtk.vtkPoints(), vtk.vtkCellArray()
-        points.SetData(numpy_to_vtk(apply_affine(frame.astype(np.float32), surface.points), deep=True))
-        triangles = surface.triangles if np.linalg.det(frame) > 0 else surface.triangles[:, ::-1]
-        cells.SetData(3, numpy_to_vtk(triangles.ravel(), deep=True, array_type=vtk.VTK_ID_TYPE))
-        normals = surface.normals @ np.linalg.inv(frame[:3, :3]).astype(np.float32)
-        normals /= np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-12)
-        mesh.SetPoints(points)
-        mesh.SetPolys(cells)
-        mesh.GetPointData().SetNormals(numpy_to_vtk(normals, deep=True))
-        mesh.GetPointData().GetNormals().SetName("Normals")
-    return mesh

@@ -1,5 +1,7 @@
 """Volume nodes and library images. Slicer's RAS becomes the library's LPS here, in world coordinates."""
 
+from dataclasses import replace
+
 import numpy as np
 import slicer
 import vtk
@@ -63,12 +65,18 @@ def imageInWorld(
     node: slicer.vtkMRMLTransformableNode, data: vtk.vtkImageData, ijkToNode: np.ndarray, labels: bool
 ) -> Steps[Image]:
     """Voxels of a node. A linear transform only moves their grid; under a warp they are resampled."""
+    own = imageInNode(node, data, ijkToNode)
+    if (toLps := nodeToLps(node)) is not None:
+        return replace(own, grid=own.grid.moved(toLps))
+    return (yield from _warped(node, data, own.grid, labels))
+
+
+def imageInNode(node: slicer.vtkMRMLNode, data: vtk.vtkImageData, ijkToNode: np.ndarray) -> Image:
+    """Voxels of a node, in its own RAS coordinates."""
     array = _voxels(data)
     array.flags.writeable = False
-    ijkToNode = ijkToNode @ scale_and_shift(shift=data.GetExtent()[::2])
-    if (toLps := nodeToLps(node)) is not None:
-        return Image(array, Grid.from_ijk(array.shape, toLps @ ijkToNode), node.GetName())
-    return (yield from _warped(node, data, Grid.from_ijk(array.shape, ijkToNode), labels))
+    grid = Grid.from_ijk(array.shape, ijkToNode @ scale_and_shift(shift=data.GetExtent()[::2]))
+    return Image(array, grid, node.GetName())
 
 
 def _voxels(data: vtk.vtkImageData) -> np.ndarray:

@@ -17,8 +17,8 @@ from anatomykit_slicer.jobs import Cancelled, Job, Progress, Stopped, Value
 from anatomykit_slicer.results import Result
 
 FORMS = Path(__file__).with_name("ui")
-NOTICE_STYLE = "QLabel { border-left: 4px solid %s; padding: 4px 6px; }"
-ERROR_COLOR, WARNING_COLOR, INFO_COLOR = "#d1453b", "#e0a100", "#3c9a5f"
+NOTICE_STYLE = "QLabel { background-color: rgba(%d, %d, %d, 60); padding: 5px; }"  # a tint suits light and dark themes
+ERROR_COLOR, WARNING_COLOR, INFO_COLOR = (220, 50, 40), (255, 180, 0), (60, 160, 90)
 
 
 class AnatomyKitWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
@@ -103,10 +103,10 @@ class AnatomyKitWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         def onFinished() -> None:
             self.job = None
             self.ui.progressRow.visible = False
-            if job.error:
-                self.tellError(job.error)
-            else:
-                then(job.value)
+            try:
+                then(job.wait())
+            except Exception as error:
+                self.tellError(error)
             self._onModified()
 
         job.onProgress, job.onFinished = self._showProgress, onFinished
@@ -164,7 +164,7 @@ class AnatomyKitWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
             self.refresh()
 
 
-def showNotice(label: qt.QLabel, lines: Iterable[str], color: str) -> None:
+def showNotice(label: qt.QLabel, lines: Iterable[str], color: tuple[int, int, int]) -> None:
     label.textFormat = qt.Qt.PlainText
     label.text = "\n".join(filter(None, lines))
     label.styleSheet = NOTICE_STYLE % color
@@ -177,6 +177,7 @@ def showResult(
     """A result's table in `view` and its warnings in `label`. Each is hidden when it has nothing to show."""
     if view.mrmlTableNode() is not table:
         view.setMRMLTableNode(table)
+        view.resizeColumnsToContents()
     view.visible = bool(table)
     try:
         showNotice(label, result.warnings if result else [], WARNING_COLOR)

@@ -14,19 +14,21 @@ from slicer.i18n import tr as _
 
 from anatomykit import InputError, atlas
 from anatomykit.image.files import PathLike
-from anatomykit_slicer import nodes, segments
+from anatomykit.learning.model_files import MANIFEST
+from anatomykit_slicer import nodes, segments, surfaces
 from anatomykit_slicer.following import TableFollower
 from anatomykit_slicer.jobs import Steps, watching
 from anatomykit_slicer.logic import AnatomyKitLogic, work
 from anatomykit_slicer.process import worker
 from anatomykit_slicer.results import Result
-from anatomykit_slicer.segmentations import SURFACE, drawingFromNode, labelsFromNode
+from anatomykit_slicer.segmentations import drawingFromNode, labelsFromNode
 from anatomykit_slicer.volumes import addVolume, checkVolume, imageFromVolume
 from MultiAtlasSegLib import tables, tasks
 
 APPLICATION = "atlas"
 EVALUATION = "atlas evaluation"
 DEFAULTS = atlas.Settings()
+LAST_MODEL_SETTING = "AnatomyKit/LastAtlasModel"
 
 Volume: TypeAlias = slicer.vtkMRMLScalarVolumeNode
 Segmentation: TypeAlias = slicer.vtkMRMLSegmentationNode
@@ -43,45 +45,46 @@ class MultiAtlasSegLogic(AnatomyKitLogic):
     def segment(
         self, volume: Volume, model: PathLike, settings: atlas.Settings = DEFAULTS, show3D: bool = True
     ) -> Steps[Segmentation]:
-        """A new segmentation of `volume`, with a table of volumes. Earlier results are left as they are."""
+        """A new segmentation of `volume`, with a table of volumes. Its 3D surfaces follow a moment later."""
         checkVolume(volume)
         model = _existing(model)
 
         def prepare() -> Steps[tuple[tasks.Answer, Segmentation, nodes.Columns]]:
             frame = segments.frameBeside(volume)
             image = yield from imageFromVolume(volume)
-            answer = yield from worker.call(tasks.segment, image, model, settings, show3D)
+            answer = yield from worker.call(tasks.segment, image, model, settings)
             node = segments.newSegmentation((yield from segments.prepareSegments(answer.display, frame)))
             scale = abs(np.linalg.det(frame))  # the node is not under its volume's transform yet
             return answer, node, (yield from tables.measureVolumes(node, answer.summary, 1 / scale))
 
         answer, node, columns = yield from watching(prepare(), volume)
-        segments.addBeside(node, volume, _("{name} segmentation").format(name=volume.GetName()), show3D)
+        segments.addBeside(node, volume, _("{name} segmentation").format(name=volume.GetName()))
         table = nodes.addTable(_("{name} volumes").format(name=volume.GetName()), columns)
         record = {"summary": answer.summary, "model": model, "settings": asdict(settings)}
         Result.create(APPLICATION, node, volume, table).remember(record, answer.history)
+        if show3D:
+            surfaces.show3D(node, centre=True)
         return node
 
     @work
     def refine(self, segmentation: Segmentation, model: PathLike | None = None) -> Steps[Segmentation]:
-        """Hold what the user painted or erased, and solve again around it. `model` is for one that has moved."""
+        """Hold what the user painted or erased, and solve again around it. `model` is used if its own has moved."""
         result = _result(segmentation)
         record, volume = result.record, result.source
         if not volume:
             raise InputError(segmentation.GetName(), _("its volume is no longer in the scene"), _("segment it again"))
-        model = _existing(model or record["model"])
+        model = _existing(record["model"] if isModel(record["model"]) or not model else model)
         named = {(entry["label"], entry["name"]) for entry in atlas.describe(model)["structures"]}
         if any((entry["label"], entry["name"]) not in named for entry in record["summary"]["structures"]):
             cause = _("its structures are not those of the model that made {name}").format(name=segmentation.GetName())
-            raise InputError(model, cause, _("choose that model, or press Apply for a new result"))
+            raise InputError(model, cause, _("press Apply for a new result"))
 
         def prepare() -> Steps[tuple[tasks.Answer, segments.Segments]]:
             frame = segments.frameOf(segmentation)
             image = yield from imageFromVolume(volume)
             drawing = yield from drawingFromNode(segmentation)
-            show3D = segmentation.GetSegmentation().ContainsRepresentation(SURFACE)
             settings = atlas.Settings(**record["settings"])
-            answer = yield from worker.call(tasks.refine, image, model, settings, drawing, result.history, show3D)
+            answer = yield from worker.call(tasks.refine, image, model, settings, drawing, result.history)
             return answer, (yield from segments.prepareSegments(answer.display, frame))
 
         answer, refined = yield from watching(prepare(), volume, segmentation)
@@ -113,6 +116,7 @@ class MultiAtlasSegLogic(AnatomyKitLogic):
             if any(name == taken for taken, *rest in scans):
                 name = f"{name} ({len(scans) + 1})"
             scans.append((name, image, (yield from labelsFromNode(labels))))
+            yield None
         return (yield from worker.call(tasks.build, scans, model))
 
     @work
@@ -160,6 +164,10 @@ class MultiAtlasSegLogic(AnatomyKitLogic):
         model = tempfile.mkdtemp(prefix="PhantomModel-", dir=slicer.app.temporaryPath)
         image = yield from watching(worker.call(tasks.phantom, model))
         return addVolume(image, _("Phantom")), model
+
+
+def isModel(folder: PathLike) -> bool:
+    return (Path(folder).expanduser() / MANIFEST).exists()
 
 
 def _result(segmentation: Segmentation | None) -> Result:

@@ -6,12 +6,13 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import qt
 import slicer
 
 from anatomykit.atlas.phantom import make_phantom
 from anatomykit_slicer.selftest import AnatomyKitTest
 from anatomykit_slicer.volumes import addVolume
-from MultiAtlasSegLib.logic import MultiAtlasSegLogic
+from MultiAtlasSegLib.logic import LAST_MODEL_SETTING, MultiAtlasSegLogic
 
 
 @functools.cache
@@ -66,6 +67,7 @@ class MultiAtlasSegTest(AnatomyKitTest):
     def test_the_panel_applies_and_opens_the_segment_editor(self) -> None:
         if not slicer.util.mainWindow():
             self.skipTest("there is no main window")
+        self.addCleanup(qt.QSettings().setValue, LAST_MODEL_SETTING, slicer.util.settingsValue(LAST_MODEL_SETTING, ""))
         slicer.util.selectModule("MultiAtlasSeg")
         panel = slicer.util.getModuleWidget("MultiAtlasSeg")
         panel.ui.volumeSelector.setCurrentNode(self.volume)

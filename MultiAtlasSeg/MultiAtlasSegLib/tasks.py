@@ -27,17 +27,15 @@ class Answer:
     history: str
 
 
-def segment(image: Image, model: str, settings: atlas.Settings, with_surfaces: bool) -> Answer:
+def segment(image: Image, model: str, settings: atlas.Settings) -> Answer:
     evidence = _analyse(image, model, settings)
     with progress.part("Labelling", 0.85, 0.95):
         result = atlas.solve(evidence)
     history = History(result.segmentation, result.segmentation)
-    return Answer(display(result.segmentation, with_surfaces), result.summary, history.to_text())
+    return Answer(display(result.segmentation), result.summary, history.to_text())
 
 
-def refine(
-    image: Image, model: str, settings: atlas.Settings, drawing: Drawing, history: str, with_surfaces: bool
-) -> Answer:
+def refine(image: Image, model: str, settings: atlas.Settings, drawing: Drawing, history: str) -> Answer:
     summary: dict[str, Any] = {}
 
     def solve(before: Segmentation, after: Segmentation) -> Segmentation:
@@ -49,7 +47,7 @@ def refine(
         return result.segmentation
 
     new = refined(drawing, image.grid, history, solve)
-    return Answer(display(new.shown, with_surfaces), summary, new.to_text())
+    return Answer(display(new.shown), summary, new.to_text())
 
 
 def build(atlases: str | list[Scan], model: str) -> list[str]:

@@ -74,8 +74,11 @@ def one_round(panel, image, model):
     panel.ui.modelPath.currentPath = model
     with measuring("first run"):
         result = panel.logic.segment(volume, model)
+    with measuring("3D surfaces, after the labels"):
+        user.wait_for_all_jobs()
     with measuring("second run, same scan"):
         panel.logic.segment(volume, model)
+    user.wait_for_all_jobs()
     labels = user.labels_of(result, volume)
 
     label = int(np.bincount(labels.ravel())[1:].argmax()) + 1
@@ -87,11 +90,13 @@ def one_round(panel, image, model):
         user.wait_until(lambda: user.rows_of(table) != before)
     with measuring("refine"):
         panel.logic.refine(result)
+    user.wait_for_all_jobs()
 
     slicer.util.arrayFromVolume(volume)[0, 0, 0] += 1  # the worker has no evidence for this one
     slicer.util.arrayFromVolumeModified(volume)
     with measuring("second run, another scan"):
         panel.logic.segment(volume, model)
+    user.wait_for_all_jobs()
     return int((labels != expected).sum()), cancel_midway(panel)
 
 

@@ -22,16 +22,17 @@ def main(path):
     slicer.modules.sampleDataSources["AnatomyKit"][0].customDownloader(None)
     panel.job.wait()
     user.click_and_wait(panel, panel.ui.applyButton)
-    panel.ui.modelPath.blockSignals(True)
+    volume, result = panel.parameters.volume, panel.parameters.segmentation
+    panel.exit()
     panel.ui.modelPath.currentPath = "PhantomModel"  # in place of a temporary path
     sheet = Image.new("RGB", (PANEL_WIDTH + 2 * VIEW, 2 * VIEW))
     sheet.paste(pictures.panel_picture(panel, PANEL_WIDTH, 2 * VIEW))
     axial, coronal, sagittal = (
         pictures.slice_picture(
-            panel.parameters.volume,
+            volume,
             orientation,
             VIEW,
-            through=panel.parameters.segmentation.GetSegmentCenterRAS(segment),
+            through=result.GetSegmentCenterRAS(segment),
         )
         for orientation, segment in [("Axial", "Segment_4"), ("Coronal", "Segment_2"), ("Sagittal", "Segment_2")]
     )

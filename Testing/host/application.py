@@ -45,6 +45,9 @@ class Application:
         self.temporaryPath = tempfile.mkdtemp(prefix="Slicer höst ")
         atexit.register(shutil.rmtree, self.temporaryPath, ignore_errors=True)
         self._qt = QtWidgets.QApplication.instance() or QtWidgets.QApplication([])
+        QtCore.qInstallMessageHandler(
+            lambda kind, where, text: "propagateSizeHints" in text or print(text, file=sys.stderr)
+        )
         self._qt.setOrganizationName("AnatomyKit test host")
         QtCore.QSettings.setDefaultFormat(QtCore.QSettings.IniFormat)
         QtCore.QSettings.setPath(QtCore.QSettings.IniFormat, QtCore.QSettings.UserScope, self.temporaryPath)

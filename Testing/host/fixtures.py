@@ -20,14 +20,14 @@ def clean_application(monkeypatch):
     import qt
     import slicer
 
-    from host import application, dialect
+    from host import application, dialect, user
 
     monkeypatch.setattr(sys, "excepthook", lambda kind, error, trace: dialect.escaped_errors.append(error))
     application.MessageBox.reset()
     slicer.mrmlScene.Clear()
     yield
     qt.QSettings().clear()
-    slicer.app.processEvents()
+    user.wait_for_all_jobs()
     errors, dialect.escaped_errors[:] = list(dialect.escaped_errors), []
     if errors:
         raise errors[0]

@@ -4,6 +4,7 @@ import numpy as np
 import slicer
 import vtk
 from PIL import Image, ImageQt
+from PySide6.QtTest import QTest
 from vtk.util.numpy_support import vtk_to_numpy
 
 from host import dialect
@@ -12,7 +13,7 @@ from host import dialect
 def panel_picture(panel, width, height):
     native = dialect.unwrap(panel.parent)
     native.resize(width, height)
-    slicer.app.processEvents()
+    QTest.qWait(50)  # nested layouts settle one after another
     return ImageQt.fromqpixmap(native.grab()).convert("RGB")
 
 
@@ -21,7 +22,7 @@ def slice_picture(volume, orientation, size=400, through=None):
     logic = slicer.vtkMRMLSliceLogic()
     logic.SetMRMLApplicationLogic(app_logic)
     logic.SetMRMLScene(slicer.mrmlScene)
-    view = logic.AddSliceNode("Red")
+    view = logic.AddSliceNode(orientation)
     app_logic.GetSliceLogics().AddItem(logic)
     view.SetOrientation(orientation)
     logic.ResizeSliceNode(size, size)

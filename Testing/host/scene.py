@@ -63,7 +63,8 @@ def start(temporary_path):
     app_logic.SetTemporaryPath(temporary_path)
     app_logic.SetMRMLScene(scene)
     app_logic.SetSliceLogics(vtk.vtkCollection())
-    scene.AddNode(slicer.vtkMRMLCrosshairNode())
+    for kind in (slicer.vtkMRMLCrosshairNode, slicer.vtkMRMLInteractionNode, slicer.vtkMRMLSelectionNode):
+        scene.AddNode(kind())
     slicer.vtkMRMLSliceNode.AddDefaultSliceOrientationPresets(scene, True)
     cache, data_io = slicer.vtkCacheManager(), slicer.vtkDataIOManager()  # an .mrb is unpacked into the cache
     cache.SetRemoteCacheDirectory(str(Path(temporary_path) / "cache"))

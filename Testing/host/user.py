@@ -36,10 +36,17 @@ def wait_until(condition):
         slicer.app.processEvents()
 
 
+def wait_for_all_jobs():
+    """Those that follow a result too, such as its 3D surfaces."""
+    from anatomykit_slicer import jobs
+
+    wait_until(lambda: not jobs.running)
+
+
 def click_and_wait(panel, button):
     """Give the message that the panel shows once the button's job has ended."""
     click(button)
-    wait_until(lambda: not panel.job)
+    wait_for_all_jobs()
     return panel.ui.messageLabel.text
 
 

@@ -9,6 +9,7 @@ from anatomykit.image import Grid, Image, Segmentation, Structure, read_image, r
 from anatomykit_slicer import nodes, segments
 from anatomykit_slicer.results import Result
 from anatomykit_slicer.segmentations import SURFACE, drawingFromNode, labelsFromNode, volumesInMl
+from anatomykit_slicer.surfaces import show3D
 from anatomykit_slicer.volumes import addVolume, imageFromVolume
 from anatomykit_slicer.worker.display import display
 from anatomykit_slicer.worker.messages import finish
@@ -34,9 +35,9 @@ def overlapping(grid):
 
 
 def add_result(volume, labels):
-    prepared = finish(segments.prepareSegments(display(labels, True), segments.frameBeside(volume)))
+    prepared = finish(segments.prepareSegments(display(labels), segments.frameBeside(volume)))
     node = segments.newSegmentation(prepared)
-    segments.addBeside(node, volume, "result", show3D=True)
+    segments.addBeside(node, volume, "result")
     return node
 
 
@@ -127,6 +128,7 @@ def test_the_workers_surfaces_face_outwards_and_lie_where_slicers_own_do(volume,
     if transform is not None:
         user.put_under(transform, volume)
     node = add_result(volume, overlapping(finish(imageFromVolume(volume)).grid))
+    show3D(node).wait()
     ours = node.GetClosedSurfaceInternalRepresentation("Segment_300")
     points, normals = vtk_to_numpy(ours.GetPoints().GetData()), vtk_to_numpy(ours.GetPointData().GetNormals())
     assert ((points - points.mean(0)) * normals).sum(1).min() > 0
@@ -136,6 +138,19 @@ def test_the_workers_surfaces_face_outwards_and_lie_where_slicers_own_do(volume,
     node.GetSegmentation().RemoveRepresentation(SURFACE)
     node.CreateClosedSurfaceRepresentation()
     assert bounds == pytest.approx(node.GetClosedSurfaceInternalRepresentation("Segment_300").GetBounds(), abs=0.01)
+
+
+def test_an_edit_made_while_surfaces_are_being_made_is_in_them(volume):
+    node = add_result(volume, overlapping(finish(imageFromVolume(volume)).grid))
+    job = show3D(node)
+
+    def paint_once(progress):
+        job.onProgress = lambda progress: None
+        user.paint(node, volume, "Segment_9", np.pad(np.ones((2, 2, 2)), [(0, n - 2) for n in SHAPE]))
+
+    job.onProgress = paint_once
+    job.wait()
+    assert node.GetSegmentation().GetSegment("Segment_9").GetRepresentation(SURFACE).GetNumberOfPoints() > 0
 
 
 def test_a_segmentation_of_surfaces_is_read_without_being_changed(volume):

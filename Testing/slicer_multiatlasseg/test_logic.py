@@ -3,6 +3,7 @@ import re
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -116,7 +117,7 @@ def test_apply_leaves_an_edited_result_as_it_is(logic, model, volume):
     assert second.GetDisplayVisibility() and not first.GetDisplayVisibility()
 
 
-def test_refine_keeps_edits_names_and_own_segments_round_after_round(logic, model, volume):
+def test_refine_keeps_edits_names_and_own_segments_round_after_round(logic, model, volume, tmp_path):
     result = logic.segment(volume, model)
     segmentation = result.GetSegmentation()
     erased = bite(user.mask_of(result, LIVER, volume))
@@ -125,8 +126,12 @@ def test_refine_keeps_edits_names_and_own_segments_round_after_round(logic, mode
     segmentation.GetSegment(LIVER).SetName("Leber")
     segmentation.RemoveSegment("Segment_2")
     assert logic.refine(result) is result
+    spleen = float(logic.volumesTable(result).GetCellText(2, 1))
     user.paint(result, volume, SPLEEN, corner(volume))
-    logic.refine(result)
+    assert float(logic.volumesTable(result).GetCellText(2, 1)) == pytest.approx(spleen + 27 * 0.064)
+    slicer.util.saveNode(result, str(tmp_path / "saved.seg.nrrd"))
+    assert not result.GetModifiedSinceRead()
+    assert logic.refine(result).GetModifiedSinceRead()
 
     assert not user.mask_of(result, LIVER, volume)[erased].any()
     assert user.mask_of(result, SPLEEN, volume)[corner(volume)].all()
@@ -134,6 +139,7 @@ def test_refine_keeps_edits_names_and_own_segments_round_after_round(logic, mode
     rows = user.rows_of(logic.volumesTable(result))
     assert [row["Structure"] for row in rows] == ["Leber", "left kidney", "spleen", "cyst"]
     assert float(rows[0]["Volume (ml)"]) == pytest.approx(user.mask_of(result, LIVER, volume).sum() * 0.064)
+    user.wait_for_all_jobs()
     assert all(result.GetClosedSurfaceInternalRepresentation(id).GetNumberOfPoints() for id in (LIVER, SPLEEN, own))
 
 
@@ -157,6 +163,7 @@ def test_refine_gives_what_the_library_gives_and_improves_the_slices_between(log
 def test_an_edit_made_while_refining_is_not_lost(logic, model, volume):
     result = logic.segment(volume, model)
     user.paint(result, volume, LIVER, corner(volume))
+    user.wait_for_all_jobs()
     job = logic.refine.start(result)
     job.onProgress = lambda progress: user.paint(result, volume, SPLEEN, corner(volume, 5))
     with pytest.raises(Stopped, match="the change is kept"):
@@ -164,18 +171,19 @@ def test_an_edit_made_while_refining_is_not_lost(logic, model, volume):
     assert user.mask_of(result, SPLEEN, volume)[corner(volume, 5)].all()
 
 
-def test_refine_refuses_what_it_cannot_do_and_changes_nothing(logic, model, volume, tmp_path):
-    result = logic.segment(volume, model)
+def test_refine_refuses_what_it_cannot_do_and_changes_nothing(logic, own_model, volume):
+    result = logic.segment(volume, own_model)
     with pytest.raises(InputError, match="no edits"):
         logic.refine(result)
     user.paint(result, volume, LIVER, corner(volume))
     edited = user.labels_of(result, volume)
-    with pytest.raises(InputError, match="not a model"):
-        logic.refine(result, tmp_path)
-    manifest = (tmp_path / model / "manifest.json").read_text()
-    (tmp_path / "manifest.json").write_text(manifest.replace('"liver"', '"lung"'))
+    manifest = Path(own_model) / "manifest.json"
+    manifest.write_bytes(manifest.read_bytes().replace(b'"liver"', b'"lung"'))
     with pytest.raises(InputError, match="structures are not those"):
-        logic.refine(result, tmp_path)
+        logic.refine(result)
+    manifest.unlink()
+    with pytest.raises(InputError, match="not a model"):
+        logic.refine(result)
     with pytest.raises(InputError, match="not a result"):
         logic.refine(slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentationNode"))
     assert np.array_equal(user.labels_of(result, volume), edited)

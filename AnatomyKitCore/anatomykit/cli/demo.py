@@ -10,6 +10,7 @@ from anatomykit.cli.common import PATH, Command, print_report_path, progress_bar
 # Each module has `run(output: Path) -> list[str]`, which writes a result folder and returns the lines to print.
 DEMOS = {
     "atlas": "anatomykit.atlas.demo",
+    "kidney": "anatomykit.kidney.demo",
 }
 
 

@@ -29,6 +29,7 @@ endfunction()
 
 add_subdirectory(AnatomyKitCore)
 add_subdirectory(MultiAtlasSeg)
+add_subdirectory(KidneyLesion)
 
 include(${Slicer_EXTENSION_GENERATE_CONFIG})
 include(${Slicer_EXTENSION_CPACK})

@@ -48,10 +48,7 @@ class Job(Generic[Value]):
         self.onProgress: Callable[[Progress], None] = lambda progress: None
         self.onFinished: Callable[[], None] = lambda: None
         self._steps = steps
-        self._timer = qt.QTimer()
-        self._timer.setSingleShot(True)
-        self._timer.connect("timeout()", self._advance)
-        self._timer.start(0)
+        qt.QTimer.singleShot(0, self._advance)
         running.add(self)
 
     def cancel(self) -> None:
@@ -72,6 +69,8 @@ class Job(Generic[Value]):
         return self.value
 
     def _advance(self) -> None:
+        if self.finished:
+            return
         deadline = time.monotonic() + TURN_SECONDS
         try:
             while (progress := next(self._steps)) is None and time.monotonic() < deadline:
@@ -82,13 +81,11 @@ class Job(Generic[Value]):
         except Exception as error:
             self._finish(error)
         else:
-            self._timer.start(WAIT_MILLISECONDS if progress else 0)
+            qt.QTimer.singleShot(WAIT_MILLISECONDS if progress else 0, self._advance)
             if progress:
                 self.onProgress(progress)
 
     def _finish(self, error: Exception | None) -> None:
-        self._timer.stop()
-        self._timer.disconnect("timeout()", self._advance)
         self.finished, self.error = True, error
         running.discard(self)
         self.onFinished()

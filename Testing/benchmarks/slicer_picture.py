@@ -14,12 +14,10 @@ PANEL_WIDTH, VIEW = 470, 340
 
 def main(path):
     host.start()
-    import slicer
-
     from host import pictures, user
 
     panel = user.open_module("MultiAtlasSeg")
-    slicer.modules.sampleDataSources["AnatomyKit"][0].customDownloader(None)
+    panel.onLoadPhantom()
     panel.job.wait()
     user.click_and_wait(panel, panel.ui.applyButton)
     volume, result = panel.parameters.volume, panel.parameters.segmentation

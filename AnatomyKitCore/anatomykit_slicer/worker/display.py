@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from anatomykit.image import Grid, Segmentation, Structure
-from anatomykit.image.grid import Box
-from anatomykit_slicer.worker.edits import enclosing
+from anatomykit.image.grid import Box, enclosing
 
 
 @dataclass(frozen=True)

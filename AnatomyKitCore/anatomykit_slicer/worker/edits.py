@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import base64
 import io
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,8 +12,7 @@ import numpy as np
 from anatomykit import InputError
 from anatomykit.errors import blaming
 from anatomykit.image import Grid, Segmentation, Structure
-from anatomykit.image.grid import Box
-from anatomykit.image.segmentation import label_type
+from anatomykit.image.combining import choose, differences
 from anatomykit_slicer.worker.drawing import Drawing
 
 Solver = Callable[[Segmentation, Segmentation], Segmentation]
@@ -70,35 +69,6 @@ def refined(drawing: Drawing, grid: Grid, history: str, solve: Solver) -> Histor
     own = drawing.only(from_result=False).on(grid).flattened().array != 0
     shown = choose(held | own, after, solve(before, after))
     return History(shown, choose(held, before, shown))
-
-
-def enclosing(boxes: Sequence[Box]) -> Box | None:
-    return tuple(slice(min(s.start for s in sides), max(s.stop for s in sides)) for sides in zip(*boxes)) or None
-
-
-def differences(first: Segmentation, second: Segmentation) -> np.ndarray:
-    """Where any of `first`'s structures differs, however the two arrange their layers."""
-    different = np.zeros(first.grid.shape, bool)
-    for structure in first.structures:
-        if box := _box_in_both(structure.label, first, second):
-            different[box] |= first.mask(structure.label, box) != second.mask(structure.label, box)
-    return different
-
-
-def choose(where: np.ndarray, inside: Segmentation, outside: Segmentation) -> Segmentation:
-    """`inside`'s structures, as `inside` draws them `where` and as `outside` does elsewhere."""
-    layers = [np.zeros(inside.grid.shape, label_type(s.label for s in inside.structures))]
-    for structure in inside.structures:
-        if box := _box_in_both(structure.label, inside, outside):
-            mask = np.where(where[box], inside.mask(structure.label, box), outside.mask(structure.label, box))
-            if all(layer[box][mask].any() for layer in layers):
-                layers.append(np.zeros_like(layers[0]))
-            next(layer for layer in layers if not layer[box][mask].any())[box][mask] = structure.label
-    return Segmentation(tuple(layers), inside.grid, inside.structures, inside.source)
-
-
-def _box_in_both(label: int, first: Segmentation, second: Segmentation) -> Box | None:
-    return enclosing([each.places[label][1] for each in (first, second) if label in each.places])
 
 
 def _runs(name: str, segmentation: Segmentation) -> dict[str, np.ndarray]:

@@ -1,5 +1,6 @@
 """Static nuclear-medicine DICOM (PS3.3 C.8.4): one frame for each detector, with its view."""
 
+import hashlib
 import re
 from pathlib import Path
 
@@ -72,15 +73,16 @@ def read(path: Path) -> list[Projection]:
     captured = str(dataset.get("SOPClassUID", "")).startswith(SECONDARY_CAPTURE)
     counts = not captured and dataset.SamplesPerPixel == 1 and dataset.get("LossyImageCompression") != "01"
     spacing = [] if captured else [float(side) for side in dataset.get("PixelSpacing") or [] if float(side) > 0]
-    study = f"{dataset.get('PatientID', '')}/{dataset.get('StudyInstanceUID', '')}"
+    study = hashlib.sha256(f"{dataset.get('PatientID')}/{dataset.get('StudyInstanceUID')}".encode()).hexdigest()
     pixels, photopeak = _pixels(dataset, count, path), _photopeak(dataset)
     wanted = np.flatnonzero(windows == (photopeak if photopeak in windows else windows[0]))
+    shared = len(items) > 1 and len({str(item.get("ImageOrientationPatient")) for item in items}) == 1
     frames = []
     for n in wanted:
         detector = items[detectors[n] - 1] if 0 < detectors[n] <= len(items) else Dataset()
-        # Where the detectors share one orientation, it was filled in once for the file and describes only the first.
-        shared = n != wanted[0] and len({str(item.get("ImageOrientationPatient")) for item in items}) == 1
-        axes = None if shared else _axes(detector, dataset, alone=len(wanted) == 1)
+        axes = _axes(detector, dataset, alone=len(wanted) == 1)
+        if shared and axes is not None and abs(np.cross(*axes)[1]) >= ALIGNED:
+            axes = None  # opposed detectors cannot face the same way: it was filled in once for the whole file
         view = _view(detector, dataset, axes, alone=len(wanted) == 1)
         image = Image(pixels[n][None], _grid(pixels[n].shape, spacing or [1, 1], axes, detector), str(path))
         frames.append(Projection(image, view, counts, bool(spacing) and spacing != [1, 1], study))

@@ -51,7 +51,7 @@ class KidneyResult:
     @cached_property
     def z(self) -> np.ndarray:
         """The z-score of each pixel of the scan, and 0 outside the kidneys."""
-        maps = (kidney.in_scan(kidney.deviation.z) for kidney in self.kidneys.values())
+        maps = (kidney.in_scan(kidney.deviation.plain_z) for kidney in self.kidneys.values())
         return sum(maps, np.zeros(self.marks.defects.shape)).astype(np.float32)
 
     @property

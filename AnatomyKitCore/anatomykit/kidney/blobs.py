@@ -69,30 +69,32 @@ class Blob:
 
 
 def find_blobs(smooth: np.ndarray) -> list[Blob]:
-    """Regions grown from the maxima of the Laplacian over position and scale (Lindeberg 1998), strongest first."""
+    """Regions grown from the maxima of the Laplacian over position and scale (Lindeberg 1998)."""
     blobs: list[Blob] = []
     taken = np.zeros(smooth.shape, bool)
-    for seed, scale in zip(*_seeds(smooth)):
-        if (
-            len(blobs) < MOST_BLOBS
-            and not taken[tuple(seed)]
-            and len(points := _region(smooth, seed, scale, taken)) > 5
-        ):
+    seeds, scales, holds = _seeds(smooth)
+    for n in np.argsort(holds.any(1), kind="stable"):
+        # The trunk holds whole organs. A scarred kidney holds bright spots too, but they are no regions of their own.
+        if len(blobs) == MOST_BLOBS or taken[tuple(seeds[n])] or taken[tuple(seeds[holds[n]].T)].any():
+            continue
+        if len(points := _region(smooth, seeds[n], scales[n], taken)) > 5:
             blobs.append(Blob.of_points(points, smooth))
             taken[tuple(points.T)] = True
     return blobs
 
 
-def _seeds(smooth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Points and their scales, without those of the trunk, which hold much smaller and brighter ones."""
+def _seeds(smooth: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Points (n, 2), their scales, and which (n, n) holds a much smaller one that is over half as strong."""
     responses = np.stack([_response(smooth, scale) for scale in SCALES[min(smooth.shape) / 4 > SCALES]])
     floor = FAINTEST * max(responses.max(), 0)
     peaks = np.argwhere((responses == ndimage.maximum_filter(responses, 3)) & (responses > floor))
     peaks = peaks[np.argsort(-responses[tuple(peaks.T)])[: 3 * MOST_BLOBS]]
     seeds, scales, strengths = peaks[:, 1:], SCALES[peaks[:, 0]], responses[tuple(peaks.T)]
     within = np.linalg.norm((seeds[:, None] - seeds) / TALL, axis=-1) < 2.8 * scales[:, None]
-    holds = within & (scales < 0.5 * scales[:, None]) & (strengths > 0.55 * strengths[:, None])
-    return seeds[~holds.any(1)], scales[~holds.any(1)]
+    levels = smooth[tuple(seeds.T)]
+    brighter = levels > 1.3 * levels[:, None]
+    holds = within & (scales < np.where(brighter, 0.5, 0.4) * scales[:, None]) & (strengths > 0.5 * strengths[:, None])
+    return seeds, scales, holds
 
 
 def _root(spread: np.ndarray) -> np.ndarray:
@@ -102,9 +104,10 @@ def _root(spread: np.ndarray) -> np.ndarray:
 
 def _response(pixels: np.ndarray, scale: float) -> np.ndarray:
     blurred = ndimage.gaussian_filter(pixels, scale * TALL, mode="nearest", truncate=3.5)
-    return -sum(
+    down, across = (
         (scale * TALL[axis]) ** 2 * ndimage.correlate1d(blurred, [1, -2, 1], axis, mode="nearest") for axis in (0, 1)
     )
+    return -(down + across)
 
 
 def _region(pixels: np.ndarray, seed: np.ndarray, scale: float, taken: np.ndarray) -> np.ndarray:

@@ -32,6 +32,12 @@ def loss(deviation: Deviation, region: np.ndarray) -> float:
     return float(np.clip(1 - deviation.uptake[region].sum() / deviation.expected[region].sum(), 0, 1))
 
 
+def core_loss(deviation: Deviation, region: np.ndarray) -> float:
+    """The same in its deepest quarter, which the camera's blur has filled in least."""
+    depth = (deviation.expected - deviation.uptake) / (deviation.expected + 0.2)  # the faint rim is unreliable
+    return loss(deviation, region & (depth >= np.quantile(depth[region], 0.75)))
+
+
 def context(side: str, rings: dict[str, np.ndarray], counts: dict[str, float]) -> np.ndarray:
     """Features of a whole kidney: its proportions, and its length, size and counts against the other's."""
     other = next((name for name in rings if name != side), side)

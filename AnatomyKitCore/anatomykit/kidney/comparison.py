@@ -72,7 +72,7 @@ def compare_classifiers(
         raise InputError(source, "the marked defects hardly lie where uptake is low", "check the labels and the views")
     classifiers, curves, rows = {}, {}, {}
     for name, trainer in progress.track(TRAINERS.items(), "Comparing classifiers"):
-        held_out_by = {}
+        held_out_by: dict[str, Discriminant | Perceptron] = {}
         for fold in (set(patients[n::FOLDS]) for n in range(FOLDS)):
             rest = [scan for scan in scans if scan.patient not in fold]
             held_out_by |= dict.fromkeys(fold, trainer(_features(rest), _positive(rest)))

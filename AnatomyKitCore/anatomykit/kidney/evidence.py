@@ -8,10 +8,11 @@ from functools import cached_property
 import numpy as np
 from scipy import ndimage
 
+from anatomykit.errors import InputError
 from anatomykit.kidney import candidates, contour
 from anatomykit.kidney.blobs import Blob
 from anatomykit.kidney.closeup import Closeup
-from anatomykit.kidney.finding import Layout, find_kidneys
+from anatomykit.kidney.finding import NOT_RENAL, REMEDY, Layout, find_kidneys
 from anatomykit.kidney.function import counts_in_view
 from anatomykit.kidney.marks import pieces
 from anatomykit.kidney.model import KidneyModel
@@ -21,7 +22,7 @@ from anatomykit.kidney.scan import Scan
 
 @dataclass(frozen=True, eq=False)
 class Region:
-    """Part of a kidney. `loss` is the share of its expected uptake that it lacks."""
+    """Part of a kidney. `loss` is the share of its expected uptake that its core lacks."""
 
     mask: np.ndarray
     features: np.ndarray
@@ -39,6 +40,12 @@ class Kidney:
     frame: Frame
     deviation: Deviation
     context: np.ndarray
+
+    @property
+    def plausible(self) -> bool:
+        """Whether it has a kidney's shape, and no uptake far above a kidney's pattern. Disease only lowers uptake."""
+        excess = np.sqrt(np.square(np.maximum(self.deviation.z, 0)).mean())
+        return bool(self.deviation.form.std() < 1.5 and excess < 1.3)
 
     @cached_property
     def nearest(self) -> np.ndarray:
@@ -67,8 +74,8 @@ class Kidney:
         along = (self.frame.points[points].mean(0) - top) @ (bottom - top) / np.square(bottom - top).sum()
         pole = "upper" if along < 1 / 3 else "lower" if along > 2 / 3 else "middle"
         features = candidates.features(self.frame, self.deviation, points, self.context)
-        loss = candidates.loss(self.deviation, points)
-        return Region(mask, features, pole, loss, float(self.deviation.z[points].min()))
+        loss = candidates.core_loss(self.deviation, points)
+        return Region(mask, features, pole, loss, float(self.deviation.plain_z[points].min()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +107,10 @@ def analyse(scan: Scan, model: KidneyModel, layout: Layout | None = None) -> Evi
     if len(masks) == 2 and (shared := masks["left"] & masks["right"]).any():
         left_deeper = np.greater(*(ndimage.distance_transform_edt(masks[side]) for side in ("left", "right")))
         masks = {"left": masks["left"] & (~shared | left_deeper), "right": masks["right"] & ~(shared & left_deeper)}
-    return Evidence(scan, model, layout, _kidneys(scan, model, closeups, rings, masks))
+    kidneys = _kidneys(scan, model, closeups, rings, masks)
+    if kidneys and not any(kidney.plausible for kidney in kidneys.values()):
+        raise InputError(scan.source, NOT_RENAL, REMEDY)
+    return Evidence(scan, model, layout, kidneys)
 
 
 def blob_of(mask: np.ndarray, scan: Scan) -> Blob:

@@ -7,11 +7,12 @@ from scipy import ndimage
 
 from anatomykit.errors import InputError
 from anatomykit.kidney.blobs import Blob, find_blobs
-from anatomykit.kidney.contour import binned, sample
+from anatomykit.kidney.contour import binned, filled, sample
 from anatomykit.kidney.scan import SIDES, Scan
 
 SEARCH_PIXELS = 128
 REMEDY = "give one planar view of a DMSA scan"
+NOT_RENAL = "the uptake is not mainly in kidneys, as in a bone scan or another study"
 LOW_LYING = 0.55  # kidney lengths below the other
 BLADDER_BELOW = 1.35
 
@@ -29,7 +30,8 @@ def find_kidneys(scan: Scan) -> Layout:
     factor = max(round(np.sqrt(scan.pixels.size) / SEARCH_PIXELS), 1)
     coarse = binned(scan.pixels, factor)
     smooth = ndimage.gaussian_filter(ndimage.median_filter(coarse, 3), 0.6)  # the median removes burned-in text
-    blobs = _joined([blob for blob in find_blobs(smooth) if _stands_out(blob, coarse, smooth)])
+    blobs = [blob for blob in find_blobs(smooth) if _stands_out(blob, coarse, smooth)]
+    blobs = _joined([blob for blob in blobs if not any(_dwarfs(blob, other) for other in blobs)])
     layout = _layout(blobs, smooth, scan)
     kidneys = {side: blob.enlarged(factor) for side, blob in layout.kidneys.items()}
     return replace(layout, kidneys=kidneys, horseshoe=layout.horseshoe and layout.horseshoe.enlarged(factor))
@@ -43,6 +45,12 @@ def _stands_out(blob: Blob, coarse: np.ndarray, smooth: np.ndarray) -> bool:
     return blob.contrast > max(0.2 * blob.level, 5 * noise)
 
 
+def _dwarfs(blob: Blob, organ: Blob) -> bool:
+    """Whether a region is the trunk or the liver, beside a much smaller and brighter one of a kidney's shape."""
+    brighter = organ.level > 1.4 * blob.level and organ.elongation > 1.25
+    return brighter and blob.size > 2.5 * organ.size and blob.radius_at(organ.centre) < 1.5
+
+
 def _joined(blobs: list[Blob]) -> list[Blob]:
     """Join the two ends of a kidney that a scar has cut across."""
     for first in blobs:
@@ -52,7 +60,7 @@ def _joined(blobs: list[Blob]) -> list[Blob]:
             spread = weights[0] * first.spread + weights[1] * second.spread + weights.prod() * np.outer(step, step)
             whole = replace(first, centre=first.centre + weights[1] * step, spread=spread)
             gap = 1 - 1 / first.radius_at(second.centre) - 1 / second.radius_at(first.centre)
-            alike = 0.3 < second.contrast / first.contrast < 3
+            alike = 0.4 < second.contrast / first.contrast < 3 and second.contrast > 0.35 * second.level
             pelvic = any(  # a low kidney and the bladder lie just as close
                 _weight(blob) > 0.6 * _weight(first) and whole.centre[0] - blob.centre[0] > 0.8 * blob.size
                 for blob in blobs
@@ -135,19 +143,27 @@ def _could_be_partner(blob: Blob, first: Blob, others: list[Blob], midline: floa
     if not (0.25 < blob.size / first.size < 1.8 and abs(across) < 2.6 and blob.contrast > 0.04 * first.contrast):
         return False
     if down < -0.35:  # the liver, spleen and heart lie higher, and are fainter than a kidney whose partner lies low
-        return down > -2 and blob.contrast > 0.4 * max(first.contrast, blob.level) and blob.tallness > 0.9
+        medial = midline is None or down > -LOW_LYING or abs(first.centre[1] - midline) < abs(blob.centre[1] - midline)
+        liver = blob.size > 1.2 * first.size and blob.contrast < 0.8 * first.contrast
+        return (
+            down > -2
+            and medial
+            and not liver
+            and blob.contrast > 0.4 * max(first.contrast, blob.level)
+            and blob.tallness > 0.9
+        )
     if down < LOW_LYING:
         if blob.contrast < 0.4 * blob.level and blob.size > 0.9 * first.size:
             return False
         crossed = midline is None or (midline - blob.centre[1]) * np.sign(first.centre[1] - midline) > 0.2 * first.size
         return abs(across) > 0.45 and (crossed or blob.contrast > 0.4 * first.contrast)
-    if down > 2.2 or blob.contrast < 0.1 * first.contrast or blob.size < 0.45 * first.size:
+    if down > 2.2 or blob.contrast < 0.1 * first.contrast or not 0.45 < blob.size / first.size < 1.4:
         return False
     bladder_below = any(
         other.centre[0] > blob.centre[0] + 0.4 * first.size and other.contrast > 0.15 * blob.contrast
         for other in others
     )
-    aside = midline is not None and abs(blob.centre[1] - midline) > 0.2 * first.size
+    aside = midline is not None and blob.elongation > 1.15 and abs(blob.centre[1] - midline) > 0.2 * first.size
     return blob.tallness > 1.35 or aside or (down < BLADDER_BELOW and (bladder_below or blob.tallness > 1.15))
 
 
@@ -179,8 +195,23 @@ def _check_is_renal(smooth: np.ndarray, first: Blob, second: Blob | None, others
     kidneys = [blob for blob in (first, second) if blob]
     rivals = [blob for blob in others if blob is not second and _weight(blob) > 0.45 * _weight(first)]
     if sum(blob.tallness > 1.2 and blob.size > 0.7 * first.size for blob in rivals) >= 2:
-        raise InputError(scan.source, "it shows more than two kidneys or long bones, as if of several views", REMEDY)
+        raise InputError(
+            scan.source,
+            "it shows more than two kidney-like shapes, as in a bone scan or a sheet of several views",
+            REMEDY,
+        )
     bright = np.count_nonzero(smooth > first.level - 0.35 * first.contrast)
     organs = sum((blob.size / 1.5) ** 2 for blob in kidneys)
-    if bright > 3 * organs or len(rivals) > 2 or first.elongation > 4 or first.contrast < 0.35 * first.level:
-        raise InputError(scan.source, "the uptake is not mainly in kidneys, as in a bone scan or another study", REMEDY)
+    others = sorted((blob for blob in others if blob is not second), key=_weight)
+    contrast = max(blob.contrast for blob in kidneys)
+    clutter = _sharp_area_outside(smooth, [*kidneys, *others[-1:]], first.size, contrast) / (first.size / 1.5) ** 2
+    crowded = clutter > (0.45 if sum(blob.contrast > 0.3 * contrast for blob in others) >= 2 else 1.3)
+    if bright > 3 * organs or crowded or first.elongation > 4 or first.contrast < 0.25 * first.level:
+        raise InputError(scan.source, NOT_RENAL, REMEDY)
+
+
+def _sharp_area_outside(smooth: np.ndarray, organs: list[Blob], size: float, contrast: float) -> int:
+    """The pixels of fine, bright structure, such as ribs and vertebrae, away from the kidneys and the bladder."""
+    detail = ndimage.white_tophat(ndimage.gaussian_filter(smooth, 0.05 * size), int(0.5 * size) + 2)
+    near = np.any([filled(blob.ring(1.7), smooth.shape) for blob in organs], 0)
+    return int(np.count_nonzero(detail[~near] > 0.25 * contrast))

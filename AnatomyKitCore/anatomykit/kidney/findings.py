@@ -8,12 +8,13 @@ import numpy as np
 from anatomykit.kidney import contour
 from anatomykit.kidney.evidence import Kidney
 from anatomykit.kidney.finding import LOW_LYING
-from anatomykit.kidney.function import net_counts
+from anatomykit.kidney.function import left_percents
 from anatomykit.kidney.lesions import Lesion
 from anatomykit.kidney.scan import SIDES, Scan
 
 NORMAL_SPLIT = 45  # percent, for the weaker kidney
 NORMAL_SPLIT_DISPLAYED = 42  # an unknown grey curve moves the split by a few points
+VIEWS_AGREE = 15  # points
 SHRUNKEN = 0.8  # of the other kidney, in both length and the square root of area
 SHORTEST_NORMAL_MM, LONGEST_MM = 35, 170
 FEWEST_PIXELS, NOISIEST = 16, 0.1
@@ -79,30 +80,32 @@ def _judge_kidney(findings: Findings, measures: dict[str, Any], kidney: Kidney) 
         "covers few pixels, so small defects cannot be seen": measures["length_pixels"] < FEWEST_PIXELS,
         "has few counts, so its outline and defects are uncertain": kidney.deviation.noise > NOISIEST,
         "is implausibly long: check the pixel size": (measures["length_mm"] or 0) > LONGEST_MM,
-        "fits its outline poorly: check the outline": np.mean(outside > 0.45) > 0.15
-        or np.mean(kidney.deviation.z > 4) > 0.1,
+        "fits its outline poorly: check the outline": np.mean(outside > 0.45) > 0.15 or not kidney.plausible,
     }
     findings.warnings += [f"{name} {doubt}." for doubt, holds in doubts.items() if holds]
 
 
 def _split(findings: Findings, scan: Scan, kidneys: dict[str, Kidney]) -> None:
-    counts = net_counts(scan, {side: kidney.ring for side, kidney in kidneys.items()})
+    share, *by_view = left_percents(scan, {side: kidney.ring for side, kidney in kidneys.items()})
     obstacles = {
         "a low-lying kidney lies at another depth than the other, which only both views correct for": scan.opposite
         is None
         and any(kidney["low_lying"] for kidney in findings.kidneys),
         "part of a kidney is out of view": any(kidney["truncated"] for kidney in findings.kidneys),
-        "the outlines hold no more uptake than their background": not sum(counts.values()),
+        "the outlines hold no more uptake than their background": np.isnan(share),
     }
     if obstacle := next((text for text, holds in obstacles.items() if holds), None):
         findings.warnings.append(f"Split function is withheld: {obstacle}.")
         return
-    left = round(100 * counts.get("left", 0) / sum(counts.values()), 1)
+    left = round(share, 1)
     right = round(100 - left, 1)
     findings.split = {"left": left, "right": right}
     findings.split_method = f"{scan.view} view" if scan.opposite is None else "geometric mean of both views"
     if len(kidneys) == 1:
         return
+    if by_view and np.ptp(by_view) > VIEWS_AGREE and not any(kidney["low_lying"] for kidney in findings.kidneys):
+        cause = "the left kidney has {:.0f} % from behind and {:.0f} % from the front".format(*by_view)
+        findings.warnings.append(f"The views disagree: {cause}. Check that neither is mirrored or of another child.")
     weaker = round(min(left, right))
     if weaker < (NORMAL_SPLIT if scan.counts else NORMAL_SPLIT_DISPLAYED):
         findings.reasons.append(f"Function is uneven: left {left:.0f} %, right {right:.0f} %.")

@@ -11,14 +11,14 @@ RIM = (0.12, 0.15, 0.18)  # and the background is read this far out
 MOST_SHIFT = 1.0  # between the two views, in kidney sizes
 
 
-def net_counts(scan: Scan, rings: dict[str, np.ndarray]) -> dict[str, float]:
-    """By side; the geometric mean of the two views where there are two."""
-    counts = counts_in_view(scan.pixels, rings)
-    if scan.opposite is None:
-        return counts
-    shift = _shift_between(scan.pixels, scan.opposite, rings)
-    opposite = counts_in_view(scan.opposite, {side: ring + shift for side, ring in rings.items()})
-    return {side: float(np.sqrt(counts[side] * opposite[side])) for side in rings}
+def left_percents(scan: Scan, rings: dict[str, np.ndarray]) -> list[float]:
+    """The left kidney's share; with two views, that of their geometric mean and then that of each. NaN if empty."""
+    views = [counts_in_view(scan.pixels, rings)]
+    if scan.opposite is not None:
+        shift = _shift_between(scan.pixels, scan.opposite, rings)
+        views.append(counts_in_view(scan.opposite, {side: ring + shift for side, ring in rings.items()}))
+        views.insert(0, {side: float(np.sqrt(views[0][side] * views[1][side])) for side in rings})
+    return [100 * counts.get("left", 0) / (sum(counts.values()) or np.nan) for counts in views]
 
 
 def background(rim: np.ndarray, values: np.ndarray, points: np.ndarray) -> np.ndarray:
@@ -41,7 +41,7 @@ def counts_in_view(pixels: np.ndarray, rings: dict[str, np.ndarray]) -> dict[str
         values = np.mean([contour.sample(smooth, ring + reach * outward) for reach in RIM], 0)
         inside = pixels[tuple(points.T)]
         usual = np.median(values)
-        clear = (_distance(rim, other) > RIM[0] * size) & (values <= usual + max(0.5 * (inside.mean() - usual), 0))
+        clear = (_distance(rim, other) > RIM[0] * size) & (values <= usual + max(0.9 * (inside.mean() - usual), 0))
         clear |= not clear.any()
         counts[side] = max(float((inside - background(rim[clear], values[clear], points)).sum()), 0.0)
     return counts
@@ -54,11 +54,14 @@ def _distance(points: np.ndarray, ring: np.ndarray) -> np.ndarray:
 def _shift_between(main: np.ndarray, opposite: np.ndarray, rings: dict[str, np.ndarray]) -> np.ndarray:
     """Where the kidneys lie in the other view: two detectors may be offset, and a child moves between two exposures."""
     size = max(map(contour.size, rings.values()))
-    kidneys = np.any([contour.filled(ring, main.shape) for ring in rings.values()], 0)
     down, across = np.fft.fftfreq(main.shape[0])[:, None], np.fft.rfftfreq(main.shape[1])
     squared = (down**2 + across**2) * (2 * np.pi * 0.07 * size) ** 2
-    spectrum = np.fft.rfft2(np.sqrt(opposite)) * np.fft.rfft2(kidneys).conj() * squared * np.exp(-squared / 2)
-    match = np.fft.irfft2(spectrum, main.shape)
+    detail = np.fft.rfft2(np.sqrt(opposite)) * squared * np.exp(-squared / 2)
+    match = np.ones(main.shape)
+    for ring in rings.values():  # a product, so that one kidney landing on the bladder wins nothing
+        match *= np.maximum(
+            np.fft.irfft2(detail * np.fft.rfft2(contour.filled(ring, main.shape)).conj(), main.shape), 0
+        )
     shifts = np.stack(np.meshgrid(*(np.fft.fftfreq(n, 1 / n) for n in main.shape), indexing="ij"), -1)
     near = np.linalg.norm(shifts, axis=-1) <= MOST_SHIFT * size
     return shifts[near][match[near].argmax()]

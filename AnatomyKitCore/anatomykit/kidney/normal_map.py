@@ -82,6 +82,7 @@ class Frame:
 class Deviation:
     """Values at the frame's points. `expected` is for a healthy kidney of this outline and this overall pattern.
 
+    `z` is against that, and finds small defects. `plain_z` is against the outline alone, and is the one to show.
     `edge` holds the uptake across the outline at each landmark, from inside to outside.
     """
 

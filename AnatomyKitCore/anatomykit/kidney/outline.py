@@ -22,7 +22,7 @@ from anatomykit.learning.perceptron import Perceptron
 from anatomykit.shape import PointModel, active_shape_search
 
 DEPTHS = np.array([-0.3, -0.22, -0.16, -0.11, -0.07, -0.035, 0, 0.035, 0.07, 0.11, 0.16, 0.23])  # of the size
-NEIGHBOURS = (np.arange(LANDMARKS)[:, None] + [-10, -7, -4, -2, 0, 2, 4, 7, 10, LANDMARKS // 2]) % LANDMARKS
+NEIGHBOURS = np.add.outer(np.arange(LANDMARKS), [-10, -7, -4, -2, 0, 2, 4, 7, 10, LANDMARKS // 2]) % LANDMARKS
 PLACE = np.column_stack(
     [wave(turns * np.arange(LANDMARKS) * 2 * np.pi / LANDMARKS) for wave in (np.cos, np.sin) for turns in (1, 2)]
 )
@@ -74,7 +74,7 @@ class OutlineModel:
         for jitter in progress.track(JITTER, "Learning outlines"):
             rings = [model._search(k.closeup, k.side, ring, model.networks[-1:]) for k, ring in zip(kidneys, rings)]
             features, targets = [], []
-            for n in np.arange(tries) % len(kidneys):
+            for n in (np.arange(tries) % len(kidneys)).tolist():
                 ring, chosen = _disturbed(rings[n], jitter * rng.random(), rng), rng.permutation(LANDMARKS)
                 features.append(_features(kidneys[n].closeup, ring, kidneys[n].side)[chosen[:LANDMARKS_PER_TRY]])
                 targets.append(_distances(ring, kidneys[n].ring)[chosen[:LANDMARKS_PER_TRY]])

@@ -12,7 +12,7 @@ from scipy import ndimage
 from anatomykit.errors import InputError
 from anatomykit.image import Grid, Image
 from anatomykit.image.files import PathLike
-from anatomykit.image.planar import VIEWS, Projection, flat_grid, read_projections
+from anatomykit.image.planar import VIEWS, Projection, read_projections
 
 SIDES = ("left", "right")
 MIN_SIDE = 32
@@ -74,17 +74,6 @@ def read_scan(source: Scan | ScanSource, view: str | None = None, pixel_size: fl
     return Scan(main.array[0], main.grid, frame, main_view, opposite, pixel_mm, counts, notes)
 
 
-def scan_of_counts(posterior: np.ndarray | None, anterior: np.ndarray | None, pixel_mm: float) -> Scan:
-    """From arrays as a camera shows them."""
-    return read_scan(
-        [
-            Projection(Image(pixels[None], flat_grid(pixels.shape, pixel_mm, pixel_mm)), view, True, True)
-            for view, pixels in zip(VIEWS, (posterior, anterior))
-            if pixels is not None
-        ]
-    )
-
-
 def _frames(part: FrameSource) -> list[Projection]:
     if isinstance(part, Projection):
         return [part]
@@ -104,7 +93,7 @@ def _by_view(frames: list[Projection], view: str | None) -> tuple[dict[str, Proj
         raise InputError(name, f"the file says that the view is {stated[0]}, not {view}", "leave the view unstated")
     if view and not stated[0] and view not in stated:
         stated[0] = view
-    if len(stated) == 2 and stated.count(None) == 1 and (view or stated[0]):
+    if len(stated) == 2 and stated.count(None) == 1 and view:
         stated[stated.index(None)] = _opposite(stated[0] or stated[1])
     if None in stated and len(stated) <= 2:
         cause = "the view is not stated, so left and right are unknown"

@@ -7,8 +7,10 @@ from typing import Literal
 import numpy as np
 from scipy import ndimage
 
+from anatomykit.image import Image
+from anatomykit.image.planar import Projection, flat_grid
 from anatomykit.kidney.marks import Marks, union
-from anatomykit.kidney.scan import Scan, scan_of_counts
+from anatomykit.kidney.scan import Scan, read_scan
 from anatomykit.kidney.simulation.body import background, ellipsoid
 from anatomykit.kidney.simulation.camera import TRAINING_CAMERAS, Camera, Cameras, transmitted
 from anatomykit.kidney.simulation.organ import DEFECT_KINDS, Defect, Organ
@@ -31,7 +33,12 @@ class Patient:
     left_percent: float
 
     def scan(self, both_views: bool = True) -> Scan:
-        return scan_of_counts(self.posterior, self.anterior if both_views else None, self.camera.pixel_mm)
+        return read_scan(self.frames()[: 1 + both_views])
+
+    def frames(self) -> list[Projection]:
+        grid = flat_grid(self.posterior.shape, self.camera.pixel_mm, self.camera.pixel_mm)
+        views = {"posterior": self.posterior, "anterior": self.anterior}
+        return [Projection(Image(pixels[None], grid), view, True, True) for view, pixels in views.items()]
 
     def marks(self) -> Marks:
         defects = [defect.mask for defects in self.defects.values() for defect in defects]
@@ -66,7 +73,7 @@ def simulate(
     views = np.zeros((2, camera.matrix, camera.matrix), np.float32)
     kidneys, defects, function = {}, {}, {"left": 0.0}
     for side, place in _placements(condition, affected, 0.33 * body_mm, rng).items():
-        organ = Organ(shapes[rng.integers(len(shapes))], rng, beside_spleen=side == "left")
+        organ = Organ(shapes[int(rng.integers(len(shapes)))], rng, beside_spleen=side == "left")
         if rng.random() < (0 if condition == "healthy" else 1 if (condition, side) == ("scarred", affected) else 0.3):
             for _ in range(rng.choice([1, 2, 3], p=[0.6, 0.3, 0.1])):
                 organ.add_defect(str(rng.choice(DEFECT_KINDS, p=[0.5, 0.3, 0.2])))

@@ -96,6 +96,9 @@ def test_a_painted_defect_reaches_the_report_and_the_training_folder(panel, tmp_
     assert "lower pole of the right kidney" in report.read_text() and "Edited in review" in report.read_text()
     np.testing.assert_array_equal(read_segmentation(tmp_path / "result/labels.nii.gz").mask(3), mask(panel, 3))
     panel.ui.casesPath.currentPath = str(tmp_path / "cases")
+    assert "equivocal" in user.click_and_wait(panel, panel.ui.saveCaseButton)
+    while "equivocal" in statuses(panel):
+        user.click(panel.ui.regionTable.cellWidget(statuses(panel).index("equivocal"), ACCEPT))
     assert "saved" in user.click_and_wait(panel, panel.ui.saveCaseButton)
     np.testing.assert_array_equal(next(read_cases(tmp_path / "cases")[0]).marks.defects, mask(panel, 3)[0])
     panel.ui.newModelPath.currentPath = str(tmp_path / "model")

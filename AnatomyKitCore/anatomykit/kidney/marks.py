@@ -13,9 +13,7 @@ from anatomykit.errors import InputError
 from anatomykit.image import Image, Segmentation, Structure
 from anatomykit.kidney.scan import SIDES, Scan
 
-LISTS = (
-    "Segmentation category and type - 3D Slicer General Anatomy list~{}~{}~{}~Anatomic codes - DICOM master list~^^~^^"
-)
+LISTS = "Segmentation category and type - DICOM master list~{}~{}~{}~Anatomic codes - DICOM master list~^^~^^"
 ORGAN = ("SCT^123037004^Anatomical Structure", "SCT^64033007^Kidney")
 ALTERED = ("SCT^49755003^Morphologically Altered Structure", "SCT^52988006^Lesion", "^^")
 STRUCTURES = {

@@ -30,6 +30,8 @@ endfunction()
 add_subdirectory(AnatomyKitCore)
 add_subdirectory(MultiAtlasSeg)
 add_subdirectory(KidneyLesion)
+add_subdirectory(LVSnake)
+add_subdirectory(SeptumShape)
 
 include(${Slicer_EXTENSION_GENERATE_CONFIG})
 include(${Slicer_EXTENSION_CPACK})

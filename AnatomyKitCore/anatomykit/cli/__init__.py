@@ -3,7 +3,7 @@
 import click
 
 from anatomykit import __version__
-from anatomykit.cli import atlas, demo, kidney, tools
+from anatomykit.cli import atlas, demo, echo, kidney, tools
 from anatomykit.cli.common import Group
 
 
@@ -13,5 +13,5 @@ def main() -> None:
     """Segment and measure anatomy in medical images. For research use; not a medical device."""
 
 
-for command in (atlas.atlas, demo.demo, kidney.kidney, tools.register, tools.compare):
+for command in (atlas.atlas, demo.demo, kidney.kidney, echo.lv, echo.septum, tools.register, tools.compare):
     main.add_command(command)

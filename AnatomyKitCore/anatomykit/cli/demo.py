@@ -11,6 +11,8 @@ from anatomykit.cli.common import PATH, Command, print_report_path, progress_bar
 DEMOS = {
     "atlas": "anatomykit.atlas.demo",
     "kidney": "anatomykit.kidney.demo",
+    "lv": "anatomykit.echo.demos.lv",
+    "septum": "anatomykit.echo.demos.septum",
 }
 
 

@@ -42,7 +42,7 @@ class Contours(Result):
         for frame in range(len(solved.evidence)):
             mask = solved.mask(frame)
             item = segments.newSegmentation(_segments(mask, grid, solved.STRUCTURE))
-            item.GetSegmentation().GetSegment(SEGMENT).SetTag(WRITTEN_TAG, _checksum(mask))
+            item.GetSegmentation().GetSegment(SEGMENT).SetTag(WRITTEN_TAG, checksum(mask, frame))
             sequence.SetDataNodeAtValue(item, source.GetNthIndexValue(frame))
         browser.AddSynchronizedSequenceNode(sequence)
         slicer.modules.sequences.logic().UpdateProxyNodesFromSequences(browser)
@@ -116,13 +116,13 @@ class Contours(Result):
             if mask[box].size:
                 mask[box] = layer.nearest_on(grid.crop(box)).array == segment.value
         item.GetSegmentation().GetSegment(SEGMENT).GetTag(WRITTEN_TAG, written := vtk.reference(""))
-        return None if _checksum(mask[0]) == str(written) else mask[0]
+        return None if checksum(mask[0], frame) == str(written) else mask[0]
 
     def draw(self, frame: int, mask: np.ndarray, structure: Structure) -> None:
         """Replace a frame's contour, unless the user has changed it."""
         if self.correction(frame) is None:
             item = self._item(frame)
-            item.GetSegmentation().GetSegment(SEGMENT).SetTag(WRITTEN_TAG, _checksum(mask))
+            item.GetSegmentation().GetSegment(SEGMENT).SetTag(WRITTEN_TAG, checksum(mask, frame))
             segments.replaceSegments(item, _segments(mask, self.grid, structure))
 
     def _item(self, frame: int) -> slicer.vtkMRMLSegmentationNode:
@@ -140,5 +140,5 @@ def _segments(mask: np.ndarray, grid: Grid, structure: Structure) -> segments.Se
     return finish(segments.prepareSegments(display, FLIP_RAS_LPS))
 
 
-def _checksum(mask: np.ndarray) -> str:
-    return str(zlib.crc32(np.packbits(mask).tobytes()))
+def checksum(mask: np.ndarray, frame: int) -> str:
+    return str(zlib.crc32(np.packbits(mask).tobytes(), frame))

@@ -6,7 +6,7 @@ import functools
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import qt
@@ -16,8 +16,9 @@ from anatomykit import InputError, echo
 from anatomykit.echo import summary as text
 from anatomykit.echo.anchors import Constraints
 from anatomykit.echo.evidence import Evidence
+from anatomykit.echo.lv import LVResult
 from anatomykit.echo.result import CineResult
-from anatomykit_slicer.cines.contours import Contours
+from anatomykit_slicer.cines.contours import Contours, checksum
 from anatomykit_slicer.cines.sequences import cineFromNode
 from anatomykit_slicer.following import PAUSE_MILLISECONDS
 from anatomykit_slicer.jobs import Job, Steps, Stopped, watching
@@ -35,7 +36,7 @@ _followers: dict[str, Follower] = {}
 def analyse(node: slicer.vtkMRMLNode | None, settings: dict[str, Any]) -> Steps[Evidence]:
     cine = yield from cineFromNode(node)
     arguments = (settings.get(name) for name in ("pixelSize", "model", "septumSide"))
-    return (yield from watching(worker.call(tasks.analyse, cine, *arguments)))  # type: ignore[call-arg]
+    return (yield from watching(worker.call(tasks.analyse, cine, *arguments)))
 
 
 def solve(application: str, evidence: Evidence, constraints: Constraints, settings: dict[str, Any]) -> CineResult:
@@ -71,7 +72,7 @@ class Follower:
 
     def pin(self, frame: int, pixels: np.ndarray | None) -> None:
         """Fix both anchors on a frame, and redraw that frame at once. With None, all pins go."""
-        record = self.contours.record
+        record: dict[str, Any] = {**self.contours.record, "drawn": None}
         record["pins"] = {} if pixels is None else {**record["pins"], str(frame): pixels.tolist()}
         if pixels is not None:
             record["anchors"][frame] = pixels.tolist()
@@ -94,7 +95,8 @@ class Follower:
         self.solved = solved
         record = self.contours.record
         anchors = solved.evidence.window.to_frame(solved.anchors).round(2).tolist()
-        self.contours.remember(record | {"summary": self._combined().summary, "anchors": anchors, "problem": None})
+        record |= {"anchors": anchors, "drawn": _edits(solved.constraints), "problem": None}
+        self.contours.remember(record | {"summary": self._combined().summary})
         if self.contours.table:
             fillTable(self.contours.table, CURVES[self.application](solved.summary))
         self._placeAnchors()
@@ -104,50 +106,57 @@ class Follower:
         return node and follow(node)
 
     def _combined(self) -> CineResult:
-        second = self._second()
-        return echo.biplane(self.solved, second.solved) if second and second.solved else self.solved  # type: ignore[arg-type, return-value]
+        second, solved = self._second(), cast(LVResult, self.solved)
+        return echo.biplane(solved, cast(LVResult, second.solved)) if second and second.solved else solved
 
-    def _update(self) -> Steps[None]:
-        contours = self.contours
-        if second := self._second():
-            yield from second._update()
+    def _constraints(self) -> Steps[Constraints]:
         corrections = {}
-        for frame in range(contours.node.GetNumberOfDataNodes()):
-            if (mask := contours.correction(frame)) is not None:
+        for frame in range(self.contours.node.GetNumberOfDataNodes()):
+            if (mask := self.contours.correction(frame)) is not None:
                 corrections[frame] = mask
             yield None
-        record = contours.record
-        wanted = Constraints({int(frame): np.array(pixels) for frame, pixels in record["pins"].items()}, corrections)
-        solved = self.solved
-        if not (solved and _same(solved.constraints, wanted)) or record["problem"]:
-            evidence = solved.evidence if solved else (yield from analyse(contours.source, record["settings"]))
-            solved = solve(self.application, evidence, wanted, record["settings"])
-            for frame in sorted(set(range(len(evidence))) - corrections.keys()):
+        pins = self.contours.record["pins"]
+        return Constraints({int(frame): np.array(pixels) for frame, pixels in pins.items()}, corrections)
+
+    def _isDrawn(self, wanted: Constraints) -> bool:
+        return bool(self.contours.record["drawn"] == _edits(wanted))
+
+    def _update(self) -> Steps[None]:
+        if second := self._second():
+            yield from second._update()
+        contours, solved = self.contours, self.solved
+        wanted = yield from self._constraints()
+        if not (solved and self._isDrawn(wanted)):
+            settings = contours.record["settings"]
+            contours.remember(contours.record | {"drawn": None})
+            evidence = solved.evidence if solved else (yield from analyse(contours.source, settings))
+            solved = solve(self.application, evidence, wanted, settings)
+            for frame in range(len(evidence)):
                 with self._quietly():
                     contours.draw(frame, solved.mask(frame), solved.STRUCTURE)
                 yield None
-        self.show(solved)  # type: ignore[arg-type]
+        self.show(solved)
 
-    def _updateAndTell(self) -> Steps[None]:
+    def _updateIfChanged(self) -> Steps[None]:
+        """Browsing raises the same events as editing, and must not start any work."""
         try:
-            yield from self._update()
+            for each in filter(None, (self, self._second())):
+                if not each._isDrawn((yield from each._constraints())) or self.contours.record["problem"]:
+                    return (yield from self._update())
         except Exception as error:
             if not isinstance(error, InputError | Stopped):
                 logging.exception("AnatomyKit could not update a cine's contours")
-            self.contours.remember(self.contours.record | {"problem": str(error)})
+            record = self.contours.record
+            self.contours.remember(record | {"problem": str(error)})
             if self.contours.table:
-                fillTable(
-                    self.contours.table,
-                    {title: [] for title in CURVES[self.application](self.contours.record["summary"])},
-                )
+                fillTable(self.contours.table, {title: [] for title in CURVES[self.application](record["summary"])})
 
     def _start(self) -> None:
-        self._job = Job(self._updateAndTell())
-        for first in _followers.values():
-            if first.contours.node.GetNodeReference(SECOND_VIEW_ROLE) is self.contours.node:
-                self._interrupt()
-                first._interrupt()
-                first._start()
+        """A second view is updated through the first, whose numbers depend on it."""
+        firsts = [each for each in list(_followers.values()) if each._second() is self]
+        leader = firsts[0] if firsts else self
+        leader._interrupt()
+        self._job = leader._job = Job(leader._updateIfChanged())
 
     def _interrupt(self) -> None:
         self._pause.stop()
@@ -155,7 +164,7 @@ class Follower:
             self._job.cancel()
 
     def _onEdited(self, *event: object) -> None:
-        if not self._writing and self.contours.frame == self._frame:
+        if not self._writing:
             self._interrupt()
             self._pause.start(PAUSE_MILLISECONDS)
 
@@ -210,8 +219,5 @@ def followScenes() -> None:
     takeUp()
 
 
-def _same(one: Constraints, other: Constraints) -> bool:
-    return all(
-        ours.keys() == theirs.keys() and all(np.array_equal(ours[frame], theirs[frame]) for frame in ours)
-        for ours, theirs in ((one.pins, other.pins), (one.corrections, other.corrections))
-    )
+def _edits(constraints: Constraints) -> list[str]:
+    return [checksum(mask, frame) for frame, mask in sorted(constraints.corrections.items())]

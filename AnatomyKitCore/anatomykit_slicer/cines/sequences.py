@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -13,11 +14,12 @@ from anatomykit.image import Grid, Image
 from anatomykit.image.cine import Cine, grey_frames
 from anatomykit.image.cine_files import seconds
 from anatomykit.image.grid import FLIP_RAS_LPS
+from anatomykit.image.us_dicom import calibrated_from
 from anatomykit_slicer.jobs import Steps
 from anatomykit_slicer.nodes import addNode
 from anatomykit_slicer.volumes import ijkToRas
 
-NOTES = "AnatomyKit.Notes"
+CALIBRATION = "AnatomyKit.Calibration"
 
 
 def addCine(cine: Cine, name: str) -> slicer.vtkMRMLScalarVolumeNode:
@@ -25,7 +27,8 @@ def addCine(cine: Cine, name: str) -> slicer.vtkMRMLScalarVolumeNode:
     sequence = addNode("vtkMRMLSequenceNode", name)
     sequence.SetIndexName("frame" if cine.times is None else "time")
     sequence.SetIndexUnit("" if cine.times is None else "s")
-    sequence.SetAttribute(NOTES, "\n".join(cine.notes))
+    if cine.notes or not np.allclose(cine.pixel, cine.grid.spacing[:0:-1]):
+        sequence.SetAttribute(CALIBRATION, json.dumps([cine.pixel.tolist(), cine.calibrated, cine.notes]))
     for number, frame in enumerate(cine.frames):
         volume = slicer.vtkMRMLScalarVolumeNode()
         volume.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(FLIP_RAS_LPS @ cine.grid.ijk_to_lps))
@@ -77,10 +80,24 @@ def cineFromNode(node: slicer.vtkMRMLNode | None) -> Steps[Cine]:
         yield None
     array = np.stack(frames)
     image = Image(array, Grid.from_ijk(array.shape, FLIP_RAS_LPS @ ijkToRas(volumes[0])), node.GetName())
-    if len(items) != len(frames):
-        return Cine.of_image(image)
-    cine = Cine.of_image(image, seconds([sequence.GetNthIndexValue(n) for n in items], sequence.GetIndexUnit()))
-    return replace(cine, notes=tuple((sequence.GetAttribute(NOTES) or "").splitlines()))
+    cine = Cine.of_image(image)
+    if sequence and len(items) == len(frames):
+        times = seconds([sequence.GetNthIndexValue(n) for n in items], sequence.GetIndexUnit())
+        cine = replace(cine, times=times)
+        if stated := sequence.GetAttribute(CALIBRATION):
+            pixel, calibrated, notes = json.loads(stated)
+            return replace(cine, pixel=np.array(pixel), calibrated=calibrated, notes=tuple(notes))
+    return calibrated_from(cine, _filesOf(browserOf(sequence).GetProxyNode(sequence) if sequence else node))
+
+
+def _filesOf(volume: slicer.vtkMRMLVolumeNode) -> list[str]:
+    """Slicer's own loaders miss most calibrations and trust stale ones, so the headers are read again."""
+    tree = slicer.mrmlScene.GetSubjectHierarchyNode()
+    item = tree.GetItemByDataNode(volume)
+    if item and (series := tree.GetItemUID(item, "DICOM")):
+        return list(slicer.dicomDatabase.filesForSeries(series))
+    storage = volume.GetStorageNode()
+    return [storage.GetFileName() or ""] if storage else []
 
 
 def showCine(volume: slicer.vtkMRMLVolumeNode) -> None:

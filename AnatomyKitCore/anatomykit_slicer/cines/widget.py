@@ -73,7 +73,7 @@ class CineWidget(AnatomyKitWidget):
             record = Contours(result).record if result else {}
         except InputError as error:
             record = {"problem": str(error)}
-        problem = record.get("problem")
+        problem = record.get("problem") or ""
         summary = None if problem else record.get("summary")
         ui.summaryLabel.text = "\n".join(self.lines(summary)) if summary else ""
         showNotice(

@@ -1,0 +1,1 @@
+"""The network: its layers, what it is trained on, and its files."""

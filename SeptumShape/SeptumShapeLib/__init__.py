@@ -1,0 +1,1 @@
+"""The logic and self-tests of SeptumShape."""

@@ -170,12 +170,7 @@ def methods(bench):
     print_header("registration, fusion", *(f"`{name}`" for name in bench.sets))
     choices = [atlas.Settings(fusion) for fusion in atlas.FUSIONS]
     for settings in choices + [atlas.Settings(registration=name) for name in list(atlas.REGISTRATIONS)[1:]]:
-        cells = []
-        for name in bench.sets:
-            model, cases = atlas.load_model(bench.model(name)), bench.cases(name)
-            runs = [seconds_of(atlas.segment, image, model, settings=settings) for image, _ in cases]
-            dice = [mean_dice(result.segmentation, truth) for (_, result), (_, truth) in zip(runs, cases)]
-            cells.append(f"{np.mean(dice):.3f} in {np.mean([seconds for seconds, _ in runs]):.1f} s")
+        cells = [f"{bench.dice(name, bench.model(name), settings=settings):.3f}" for name in bench.sets]
         print_row(f"{settings.registration}, {settings.fusion}", *cells)
 
 

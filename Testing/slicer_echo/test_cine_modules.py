@@ -3,10 +3,12 @@ import json
 import numpy as np
 import pytest
 import slicer
+from echo.dicom_files import region, write_dicom
 
 from anatomykit import InputError, echo
 from anatomykit.echo.phantom import Heart, simulate
 from anatomykit.image import Image, read_image, write_image
+from anatomykit.image.cine import Cine
 from anatomykit.image.cine_files import read_cine
 from anatomykit_slicer import nodes
 from anatomykit_slicer.cines.sequences import addCine, cineFromNode, sequenceOf
@@ -145,3 +147,14 @@ def test_a_loaded_file_and_a_saved_sequence_keep_frames_and_times(heart, tmp_pat
     assert slicer.util.saveNode(sequenceOf(addCine(heart.cine, "Timed")), str(tmp_path / "a.seq.nrrd"))
     saved = read_cine(tmp_path / "a.seq.nrrd")
     assert np.array_equal(saved.frames, heart.cine.frames) and saved.times == pytest.approx(heart.cine.times)
+
+
+@pytest.mark.parametrize(("box", "calibrated"), [((0, 0, 47, 39), True), ((8, 3, 90, 70), False)])
+def test_dicom_that_slicer_loaded_is_calibrated_by_our_rules(tmp_path, box, calibrated):
+    path = write_dicom(tmp_path / "a.dcm", SequenceOfUltrasoundRegions=[region(box)])
+    volume = addVolume(Image(read_cine(path).frames, Cine.of_frames(read_cine(path).frames, (0.5, 0.5)).grid), "US")
+    volume.AddDefaultStorageNode()
+    volume.GetStorageNode().SetFileName(str(path))
+    cine = finish(cineFromNode(volume))
+    for each in (cine, finish(cineFromNode(addCine(cine, "Copy")))):
+        assert each.calibrated == calibrated and each.pixel[0] == pytest.approx(0.3 if calibrated else 1)

@@ -25,8 +25,8 @@ STILLS = 2
 WINDOW_LENGTHS = 1.5  # the window's side, in lengths of the ventricle
 LENGTH_MM = (15, 150)
 UPRIGHT = [FOUR_CHAMBER, TWO_CHAMBER]
-MOST_DOUBT = 0.2  # the probability of a view that is not apical
-LEAST_CERTAINTY, GOOD_CERTAINTY = 0.85, 0.92
+MOST_DOUBT = 0.15  # the probability of a view that is not apical
+LEAST_CERTAINTY, GOOD_CERTAINTY = 0.84, 0.94
 NO_VENTRICLE = (
     "no left ventricle was found as an apical view shows it",
     "give an apical four- or two-chamber view, not another view, Doppler or M-mode",
@@ -78,8 +78,8 @@ def analyse(
 
     with progress.part(None, 0.2, 1):
         views = np.concatenate(list(each(run, range(0, count, BATCH), "Outlining"))).mean(0)
-    certainty = float(np.median([_certainty(cavity / 255) for cavity in tissues[CAVITY]]))
-    if views[NOT_APICAL] > MOST_DOUBT or certainty < LEAST_CERTAINTY:
+    certainty, of_wall = (float(np.median([_certainty(p / 255) for p in tissues[n]])) for n in (CAVITY, MYOCARDIUM))
+    if views[NOT_APICAL] > MOST_DOUBT or min(certainty, of_wall) < LEAST_CERTAINTY:
         raise InputError(cine.source, *NO_VENTRICLE)
     scale = float(abs(window.step[0]) * cine.pixel[0])
     length = scale * SIZE / WINDOW_LENGTHS
@@ -133,9 +133,7 @@ def _closer(network: Network, frames: np.ndarray, window: Window) -> Sighting:
     seen = learned.look(network, np.stack([window.picture(frame) for frame in frames]))
     ends = []
     for cavity, base in zip(seen.tissues[:, CAVITY], seen.hinges.mean(1)):
-        parts, count = ndimage.label(cavity > 0.5)
-        if count:
-            points = 2 * np.argwhere(parts == 1 + np.bincount(parts.ravel())[1:].argmax())[:, ::-1] + 0.5
+        if len(points := 2 * np.argwhere(cavity > 0.5)[:, ::-1] + 0.5):
             ends.append((base, points[np.linalg.norm(points - base, axis=1).argmax()]))
     if ends:
         base, apex = max(ends, key=lambda pair: float(np.linalg.norm(pair[0] - pair[1])))
@@ -144,7 +142,7 @@ def _closer(network: Network, frames: np.ndarray, window: Window) -> Sighting:
     return Sighting(window, seen.views.mean(0))
 
 
-def _certainty(cavity: np.ndarray) -> float:
+def _certainty(probabilities: np.ndarray) -> float:
     """The Dice that the network expects of its own outline."""
-    inside = cavity > 0.5
-    return float(2 * cavity[inside].sum() / (cavity.sum() + inside.sum() + 50))
+    inside = probabilities > 0.5
+    return float(2 * probabilities[inside].sum() / (probabilities.sum() + inside.sum() + 50))

@@ -8,15 +8,23 @@ from anatomykit.echo.outlines import Discs
 from anatomykit.echo.window import sample
 
 CUT_SHARE = 0.5
+LEAST_HEADROOM, FLAT_TOP = 0.1, 0.35  # in lengths of the ventricle
 METAL_CONTRAST = 1.25
 METAL_GREY = 190
 
 
 def hidden_by(evidence: Evidence, frame: int, outline: np.ndarray, discs: Discs) -> str | None:
-    if cut_share(evidence, outline, discs) > CUT_SHARE:
+    if cut_share(evidence, outline, discs) > CUT_SHARE or _is_cropped(evidence.sector, discs):
         return "the sector's edge"
     brightest, contrast = apical_echo(evidence, frame, discs)
     return "a bright object, such as a cannula" if brightest > METAL_GREY and contrast > METAL_CONTRAST else None
+
+
+def _is_cropped(sector: np.ndarray, discs: Discs) -> bool:
+    """Under a wide, flat top the network closes the outline early, as if the apex were there."""
+    widths = sector.sum(1)
+    top = int(np.flatnonzero(widths)[0])
+    return bool(discs.apex[1] - top < LEAST_HEADROOM * discs.length and widths[top + 3] > FLAT_TOP * discs.length)
 
 
 def cut_share(evidence: Evidence, outline: np.ndarray, discs: Discs) -> float:

@@ -10,7 +10,6 @@ from scipy.signal import savgol_filter
 from anatomykit.echo.window import Window
 from anatomykit.image.grid import Grid
 
-LEAST_FOUR_CHAMBER = 0.67  # the network saw twice as many of them
 SURE_OF_SIDE = 0.75
 SMOOTHING_SECONDS = 0.16
 USUAL_FRAME_SECONDS = 1 / 30
@@ -43,7 +42,7 @@ class Evidence:
     @property
     def view(self) -> str:
         """A two-chamber view can pass for a mirrored four-chamber one, so a doubtful side leaves the view open."""
-        if self.four_chamber < LEAST_FOUR_CHAMBER:
+        if self.four_chamber < 0.5:
             return "two-chamber"
         return "four-chamber" if self.side_certainty >= SURE_OF_SIDE else "four- or two-chamber"
 

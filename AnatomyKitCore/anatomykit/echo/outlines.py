@@ -25,10 +25,14 @@ def filled(outline: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     return mask
 
 
+def largest_piece(mask: np.ndarray) -> np.ndarray:
+    pieces, _ = ndimage.label(mask)
+    return pieces == 1 + np.bincount(pieces.ravel())[1:].argmax()
+
+
 def outline_of(mask: np.ndarray) -> np.ndarray:
     """The outer border of the largest piece, as seen from its centre. Holes, such as papillary muscles, are filled."""
-    pieces, _ = ndimage.label(mask)
-    piece = pieces == 1 + np.bincount(pieces.ravel())[1:].argmax()
+    piece = largest_piece(mask)
     points = np.argwhere(piece)[:, ::-1]
     centre = points.mean(0)
     angles = np.arange(RAYS) * 2 * np.pi / RAYS

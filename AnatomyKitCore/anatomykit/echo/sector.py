@@ -10,23 +10,22 @@ from anatomykit.errors import InputError
 from anatomykit.image.cine import Cine
 
 SAMPLES = 12
+MOVING_SHARE = 0.4
 NOISE = 3  # grey levels by which compression alone makes a pixel change
 WORKING_SIDE = 300
 THICKER_THAN_TEXT = 0.06  # of the frame's shorter side
 
 
 def find_sector(cine: Cine) -> np.ndarray:
-    """A mask (rows, columns): the convex hull of the large areas that move or, in a still, have texture."""
+    """A mask (rows, columns): the convex hull of the large areas that move or, if little does, have texture."""
     frames = cine.frames[np.unique(np.linspace(0, len(cine.frames) - 1, SAMPLES).astype(int))]
     brightest, change = frames.max(0), np.ptp(frames, axis=0)
-    moving = (change > NOISE).mean() > 0.02
-    if moving:
-        echoes = change > NOISE
-    else:
-        echoes = ndimage.morphological_gradient(brightest, 3) > 0
-        echoes = (echoes & (brightest > 0)) | ndimage.binary_opening(brightest == 255, iterations=2)
-    sector = _hull(_large_areas(echoes, cine.source), brightest.shape)
-    return sector & ~_fixed_marks(brightest, change) if moving else sector
+    textured = (ndimage.morphological_gradient(brightest, 3) > 1) & (brightest > 0)
+    textured |= ndimage.binary_opening(brightest == 255, iterations=2)
+    sector, moving = _hull(_large_areas(textured, cine.source), brightest.shape), change > NOISE
+    if moving[sector].mean() < MOVING_SHARE:
+        return sector
+    return _hull(_large_areas(moving, cine.source), brightest.shape) & ~_fixed_marks(brightest, change)
 
 
 def without_writing(picture: np.ndarray) -> np.ndarray:
@@ -45,7 +44,8 @@ def _large_areas(echoes: np.ndarray, source: str) -> np.ndarray:
     if not count:
         raise InputError(source, "it shows no ultrasound sector", "give an apical view of the heart")
     sizes = np.bincount(cores.ravel())[1:]
-    core = np.isin(cores, 1 + np.flatnonzero(sizes > 0.1 * sizes.max()))
+    bars = np.array([rows.stop - rows.start < 1.5 * side for rows, _ in ndimage.find_objects(cores)])
+    core = np.isin(cores, 1 + np.flatnonzero(((sizes > 0.1 * sizes.max()) & ~bars) | (sizes == sizes.max())))
     areas = ndimage.label(dense & ndimage.maximum_filter(core, 4 * side + 1))[0]
     kept = np.isin(areas, np.unique(areas[core & dense]))
     return np.argwhere(kept & ~ndimage.binary_erosion(kept))[:, ::-1]

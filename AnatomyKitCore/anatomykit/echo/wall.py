@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
+from scipy import ndimage, signal
 
 from anatomykit.echo.evidence import Evidence
 from anatomykit.echo.window import SIZE, sample
@@ -17,8 +17,8 @@ THINNEST = 4
 USUAL_THICKNESS = 18
 STEP_COST = 0.02
 GUIDE_COST, GUIDE_WIDTH = 1.0, 4.0
-CLEAR_EDGE = (0.35, 0.6)
-SOLID = 0.5  # of the usual thickness; in thinner rows the wall has ended
+CLEAR_EDGE = (0.3, 0.45)
+SOLID, THICKEST = 0.5, 1.25  # of the usual thickness; in thinner rows the wall has ended
 CHUNK = 64
 
 
@@ -72,6 +72,10 @@ def network_wall(evidence: Evidence, rows: np.ndarray, axes: np.ndarray) -> Wall
     for frame, (base, apex) in enumerate(axes):
         axis = np.interp(y, [apex[1], base[1]], [apex[0], base[0]])
         share = np.clip((evidence.wall[frame] / 255 - 0.2) / 0.6, 0, 1) * (y < axis[:, None])
+        passed = share[:, ::-1].cumsum(1) > 1
+        share *= ~np.logical_or.accumulate(passed & (share[:, ::-1] == 0), 1)[:, ::-1]  # only the first wall counts
+        so_far = share[:, ::-1].cumsum(1)[:, ::-1]
+        share *= so_far <= THICKEST * np.median(np.interp(rows[frame], y, so_far[:, 0])) + 1
         thickness = 2 * share.sum(1) + 1e-6
         middle = 2 * share @ y / thickness
         usual = np.median(np.interp(rows[frame], y, thickness))
@@ -103,7 +107,7 @@ def _border(pictures: np.ndarray, rows: np.ndarray, expected: np.ndarray, sign: 
     offsets = np.arange(-SEARCH, SEARCH + 1)
     points = np.stack(np.broadcast_arrays(expected[..., None] + offsets, rows[..., None]), -1)
     strip = np.mean([sample(pictures, points + np.array([0, down])) for down in (-1, 1)], 0)
-    slope = sign * ndimage.gaussian_filter(strip, (0, 0.8, 2), order=(0, 0, 1), mode="nearest")
+    slope = sign * ndimage.gaussian_filter(strip, (0, 0.5, 2), order=(0, 0, 1), mode="nearest")
     contrast = np.quantile(strip, 0.9, axis=(1, 2), keepdims=True) + 10
     edge = 5 * slope / contrast  # a step from black to the wall's grey gives about 1
     pull = 1 - np.exp(-np.square(offsets / GUIDE_WIDTH) / 2)
@@ -113,4 +117,4 @@ def _border(pictures: np.ndarray, rows: np.ndarray, expected: np.ndarray, sign: 
     doubt = trust * np.interp(clarity, CLEAR_EDGE, [1, 0])
     costs = 0.3 * distant - edge + doubt * GUIDE_COST * (pull + distant)
     path = between_nodes(costs, shortest_paths(costs, STEP_COST, 3))[..., 0] - SEARCH
-    return expected + ndimage.gaussian_filter1d(path, 1.2, axis=1, mode="nearest")
+    return expected + signal.savgol_filter(path, 11, 2, axis=1)

@@ -7,7 +7,7 @@ import torch
 from torch.nn import functional
 
 from anatomykit.echo.learned.augmentation import Example, example
-from anatomykit.echo.learned.network import BACKGROUND, NOT_APICAL, Network, Outputs
+from anatomykit.echo.learned.network import BACKGROUND, NOT_APICAL, Network, Outputs, centres
 from anatomykit.echo.learned.tracings import Tracing
 from anatomykit.learning.loop import Checkpoint, Schedule, train
 
@@ -40,6 +40,6 @@ def _loss(
     entropy = -(shares * (found + 1e-7).log()).sum(1).mean((1, 2))
     dice = 2 * (found * shares).sum((2, 3)) / ((found + shares).sum((2, 3)) + 1)
     overlap = ((1 - dice) * traced) @ dice.new_tensor(DICE_WEIGHTS)
-    distance = ((outputs.hinges - hinges).square().sum(2) + 1e-5).sqrt().mean(1)
+    distance = ((centres(outputs.hinges) - hinges).square().sum(2) + 1e-5).sqrt().mean(1)
     outline = ((entropy + overlap + HINGE_WEIGHT * distance) * (view != NOT_APICAL)).mean()
     return outline + VIEW_WEIGHT * functional.cross_entropy(outputs.views, view.long(), reduction="sum") / len(view)

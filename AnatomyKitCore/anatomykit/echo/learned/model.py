@@ -1,21 +1,34 @@
 """The network's files, and running it."""
 
 import functools
+import itertools
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from scipy import ndimage
 from torch.nn import functional
 
-from anatomykit.echo.learned.network import Network
+from anatomykit.echo.learned.network import (
+    CAVITY,
+    FOUR_CHAMBER,
+    MIRRORED_FOUR_CHAMBER,
+    MIRRORED_TWO_CHAMBER,
+    NOT_APICAL,
+    TWO_CHAMBER,
+    Network,
+    centres,
+)
+from anatomykit.echo.outlines import largest_piece
 from anatomykit.echo.window import MIDDLE, SIZE
 from anatomykit.image.files import PathLike
 from anatomykit.learning.model_files import ModelFiles
 
 FILES = ModelFiles("lv", 1)
 SHIPPED = Path(__file__).parents[1] / "shipped_model"
+IN_A_MIRROR = [MIRRORED_FOUR_CHAMBER, MIRRORED_TWO_CHAMBER, FOUR_CHAMBER, TWO_CHAMBER, NOT_APICAL]
 GLANCES = ((1.0, 0.0), (0.9, 0.07), (0.9, -0.07), (1.1, 0.07), (1.1, -0.07))  # zoom, and turn in radians
 
 
@@ -47,22 +60,34 @@ shipped_network = functools.cache(load_network)
 
 @torch.inference_mode()
 def look(network: Network, pictures: np.ndarray) -> Seen:
-    """At window pictures (n, SIZE, SIZE)."""
+    """At window pictures (n, SIZE, SIZE). There is one cavity: pieces apart from the largest are dropped."""
     outputs = network(functional.avg_pool2d(_tensor(pictures, network), 2))
-    hinges = outputs.hinges * SIZE / 2 + MIDDLE
-    return Seen(*(each.cpu().numpy() for each in (outputs.tissues.softmax(1), hinges, outputs.views.softmax(1))))
+    tissues = outputs.tissues.softmax(1).cpu().numpy()
+    for cavity in tissues[:, CAVITY]:
+        cavity *= ndimage.maximum_filter(largest_piece(cavity >= min(0.5, cavity.max())), 7)
+    heat = _one_peak(outputs.hinges.cpu(), torch.from_numpy(tissues[:, CAVITY, None]))
+    return Seen(tissues, centres(heat).numpy() * SIZE / 2 + MIDDLE, outputs.views.softmax(1).cpu().numpy())
 
 
 @torch.inference_mode()
 def look_closely(network: Network, pictures: np.ndarray) -> Seen:
-    """The mean of several zoomed and turned looks: for stills, which have no neighbours to be smoothed with."""
+    """The mean of zoomed, turned and mirrored looks: for stills, which have no neighbours to be smoothed with."""
     looks = []
-    for zoom, turn in GLANCES:
-        matrix = zoom * np.array([[np.cos(turn), -np.sin(turn)], [np.sin(turn), np.cos(turn)]])
+    for (zoom, turn), side in itertools.product(GLANCES, (1, -1)):
+        matrix = zoom * np.array([[np.cos(turn), -np.sin(turn)], [np.sin(turn), np.cos(turn)]]) * [side, 1]
         seen = look(network, _warped(torch.tensor(pictures[:, None]).float(), matrix)[:, 0].numpy())
         tissues = _warped(torch.from_numpy(seen.tissues), np.linalg.inv(matrix)).numpy()
-        looks.append(Seen(tissues, (seen.hinges - MIDDLE) @ matrix.T + MIDDLE, seen.views))
+        hinges = (seen.hinges[:, ::side] - MIDDLE) @ matrix.T + MIDDLE
+        looks.append(Seen(tissues, hinges, seen.views if side > 0 else seen.views[:, IN_A_MIRROR]))
     return Seen(*(np.mean(field, 0) for field in zip(*looks)))
+
+
+def _one_peak(heat: torch.Tensor, cavity: torch.Tensor) -> torch.Tensor:
+    """Only the surroundings of the best place beside the cavity, as the mean of two peaks lies at neither."""
+    beside = heat + (functional.max_pool2d(cavity, 12, 4, 4) + 1e-9).log()
+    shares = functional.avg_pool2d(beside.flatten(2).softmax(2).reshape(heat.shape), 3, 1, 1)
+    peak = (shares == shares.amax((2, 3), keepdim=True)).float()
+    return heat.masked_fill(functional.max_pool2d(peak, 7, 1, 3) == 0, -torch.inf)
 
 
 def _tensor(pictures: np.ndarray, network: Network) -> torch.Tensor:

@@ -14,7 +14,7 @@ FOUR_CHAMBER, TWO_CHAMBER, MIRRORED_FOUR_CHAMBER, MIRRORED_TWO_CHAMBER, NOT_APIC
 
 class Outputs(NamedTuple):
     tissues: torch.Tensor  # logits (n, 4, SIDE, SIDE)
-    hinges: torch.Tensor  # (n, 2, 2): the mitral valve's left and right ends as (x, y), -1 to 1 across the window
+    hinges: torch.Tensor  # logits of where the mitral valve's left and right ends are (n, 2, SIDE / 4, SIDE / 4)
     views: torch.Tensor  # logits (n, 5)
 
 
@@ -76,14 +76,15 @@ class Network(nn.Module):
         deepest = self.layer3(eighth)
         decoded = self.rise1(self.rise2(deepest, eighth), quarter)
         tissues = _doubled(self.tissues(self.rise0(decoded, half)).contiguous())
-        return Outputs(tissues, _centres(self.hinges(decoded)), self.views(deepest.mean((2, 3))))
+        return Outputs(tissues, self.hinges(decoded), self.views(deepest.mean((2, 3))))
 
 
 def _doubled(features: torch.Tensor) -> torch.Tensor:
     return functional.interpolate(features, scale_factor=2, mode="bilinear")
 
 
-def _centres(heat: torch.Tensor) -> torch.Tensor:
+def centres(heat: torch.Tensor) -> torch.Tensor:
+    """Each map's mean position as (x, y), from -1 to 1 across the window."""
     shares = heat.flatten(2).softmax(2).reshape(heat.shape)
     along = (torch.arange(heat.shape[2], device=heat.device) + 0.5) * 2 / heat.shape[2] - 1
     return torch.stack([shares.sum(2) @ along, shares.sum(3) @ along], 2)

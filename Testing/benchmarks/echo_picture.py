@@ -1,4 +1,4 @@
-"""Draw the manuals' pictures: `python Testing/benchmarks/echo_picture.py docs/images`."""
+"""Draw a manual's picture: `python Testing/benchmarks/echo_picture.py LVSnake docs/images/lvsnake.png`."""
 
 import sys
 from pathlib import Path
@@ -9,18 +9,17 @@ sys.path.append(str(Path(__file__).parents[1]))
 
 import host
 
-PANEL_WIDTH, VIEW = 500, 520
+PANEL_WIDTH, VIEW = 500, 460
 
 if __name__ == "__main__":
+    module, path = sys.argv[1:]
     host.start()
     from host import pictures, user
 
-    for name in ("LVSnake", "SeptumShape"):
-        panel = user.open_module(name)
-        panel.useCine(panel.logic.loadSample())
-        user.click_and_wait(panel, panel.ui.applyButton)
-        sheet = Image.new("RGB", (PANEL_WIDTH + VIEW, VIEW))
-        sheet.paste(pictures.panel_picture(panel, PANEL_WIDTH, VIEW))
-        sheet.paste(pictures.slice_picture(panel.parameters.cine, "Axial", VIEW), (PANEL_WIDTH, 0))
-        panel.showResult(None)
-        sheet.save(Path(sys.argv[1]) / f"{name.lower()}.png", optimize=True)
+    panel = user.open_module(module)
+    panel.useCine(panel.logic.loadSample())
+    user.click_and_wait(panel, panel.ui.applyButton)
+    sheet = Image.new("RGB", (PANEL_WIDTH + VIEW, VIEW))
+    sheet.paste(pictures.panel_picture(panel, PANEL_WIDTH, VIEW))
+    sheet.paste(pictures.slice_picture(panel.parameters.cine, "Axial", VIEW), (PANEL_WIDTH, 0))
+    sheet.save(path, optimize=True)

@@ -46,6 +46,9 @@ def report(analysed):
     errors, measures = defaultdict(list), []
     for heart, truth, evidence in analysed:
         measures += list(truth.measures)
+        errors["Share that asks for the septum's side"].append(asks := evidence.view != "four-chamber")
+        if asks:
+            evidence = echo.analyse(truth.cine, septum_side="left")
         for name, error in errors_of(heart, truth, evidence).items():
             errors[name].append(error)
     print(f"True measures from {min(measures):.2f} to {max(measures):.2f}")

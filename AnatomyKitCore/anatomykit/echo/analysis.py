@@ -69,16 +69,16 @@ def analyse(
     pictures = np.empty((count, SIZE, SIZE), np.uint8)
     tissues, hinges = np.empty((4, count, SIZE // 2, SIZE // 2), np.uint8), np.empty((count, 2, 2))
 
-    def run(start: int) -> np.ndarray:
+    def run(start: int) -> tuple[np.ndarray, np.ndarray]:
         batch = slice(start, start + BATCH)
         pictures[batch] = [window.picture(frame * sector) for frame in cine.frames[batch]]
         seen = (learned.look_closely if count <= STILLS else learned.look)(network, pictures[batch])
         tissues[:, batch], hinges[batch] = (255 * seen.tissues.swapaxes(0, 1)).round(), seen.hinges
-        return seen.views
+        return seen.views, seen.certainties
 
     with progress.part(None, 0.2, 1):
-        views = np.concatenate(list(each(run, range(0, count, BATCH), "Outlining"))).mean(0)
-    certainty, of_wall = (float(np.median([_certainty(p / 255) for p in tissues[n]])) for n in (CAVITY, MYOCARDIUM))
+        views, certainties = map(np.concatenate, zip(*each(run, range(0, count, BATCH), "Outlining")))
+    views, (certainty, of_wall) = views.mean(0), np.median(certainties, 0)[[CAVITY, MYOCARDIUM]].tolist()
     if views[NOT_APICAL] > MOST_DOUBT or min(certainty, of_wall) < LEAST_CERTAINTY:
         raise InputError(cine.source, *NO_VENTRICLE)
     scale = float(abs(window.step[0]) * cine.pixel[0])
@@ -140,9 +140,3 @@ def _closer(network: Network, frames: np.ndarray, window: Window) -> Sighting:
         side = max(WINDOW_LENGTHS * float(np.linalg.norm(apex - base)), SIZE / 3)
         window = window.zoomed((base + apex) / 2 + [0, 0.01 * side], side)
     return Sighting(window, seen.views.mean(0))
-
-
-def _certainty(probabilities: np.ndarray) -> float:
-    """The Dice that the network expects of its own outline."""
-    inside = probabilities > 0.5
-    return float(2 * probabilities[inside].sum() / (probabilities.sum() + inside.sum() + 50))

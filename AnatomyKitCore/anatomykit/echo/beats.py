@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.signal import find_peaks
+import scipy
 
 LEAST_CONTRACTION = 0.04  # of the largest volume
 PROMINENCE = 0.45  # of the curve's range
@@ -20,7 +20,12 @@ class Beat(NamedTuple):
 def find_beats(volumes: np.ndarray, times: np.ndarray | None) -> list[Beat]:
     """A beat at the clip's edge counts only if the clip holds all of its emptying."""
     span = np.ptp(volumes)
-    peaks = find_peaks(np.pad(volumes, 1, constant_values=volumes.min() - span), prominence=PROMINENCE * span)[0] - 1
+    peaks = (
+        scipy.signal.find_peaks(np.pad(volumes, 1, constant_values=volumes.min() - span), prominence=PROMINENCE * span)[
+            0
+        ]
+        - 1
+    )
     beats = []
     for start, stop in zip(peaks.tolist(), [*peaks[1:].tolist(), len(volumes)]):
         end = start + int(volumes[start:stop].argmin())

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.signal import savgol_filter
+import scipy
 
 from anatomykit.echo.window import Window
 from anatomykit.image.grid import Grid
@@ -59,4 +59,4 @@ class Evidence:
             return values
         step = USUAL_FRAME_SECONDS if self.times is None else float(np.median(np.diff(self.times)))
         half = min(round(SMOOTHING_SECONDS / step / 2), (len(self) - 1) // 2)
-        return savgol_filter(values, 2 * half + 1, 2, axis=0) if half > 1 else values
+        return scipy.signal.savgol_filter(values, 2 * half + 1, 2, axis=0) if half > 1 else values

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 
 import numpy as np
-from scipy import ndimage, signal
+import scipy
+from scipy import ndimage
 
 from anatomykit.echo.window import sample
 from anatomykit.graph.shortest_path import between_nodes, shortest_paths
@@ -53,7 +54,7 @@ def _resemblance(pictures: np.ndarray, points: np.ndarray, pinned: int) -> np.nd
     patch = patch - (weight * patch).sum()
 
     def sums(values: np.ndarray, kernel: np.ndarray) -> np.ndarray:
-        return signal.fftconvolve(values, kernel[None, ::-1, ::-1], "valid", axes=(1, 2))
+        return scipy.signal.fftconvolve(values, kernel[None, ::-1, ::-1], "valid", axes=(1, 2))
 
     variance = (sums(around**2, weight) - sums(around, weight) ** 2).clip(0)
     return sums(around, weight * patch) / np.sqrt(variance * (weight * patch**2).sum() + 1e-3)

@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage, signal
+import scipy
+from scipy import ndimage
 
 from anatomykit.echo.evidence import Evidence
 from anatomykit.echo.window import SIZE, sample
@@ -117,4 +118,4 @@ def _border(pictures: np.ndarray, rows: np.ndarray, expected: np.ndarray, sign: 
     doubt = trust * np.interp(clarity, CLEAR_EDGE, [1, 0])
     costs = 0.3 * distant - edge + doubt * GUIDE_COST * (pull + distant)
     path = between_nodes(costs, shortest_paths(costs, STEP_COST, 3))[..., 0] - SEARCH
-    return expected + signal.savgol_filter(path, 11, 2, axis=1)
+    return expected + scipy.signal.savgol_filter(path, 11, 2, axis=1)

@@ -36,6 +36,7 @@ class Seen(NamedTuple):
     tissues: np.ndarray  # probabilities (n, 4, rows, columns)
     hinges: np.ndarray  # in window pixels (n, 2, 2)
     views: np.ndarray  # probabilities (n, 5)
+    certainties: np.ndarray  # the Dice that the network expects of its own outline of each tissue (n, 4)
 
 
 def save_network(network: Network, card: Mapping[str, Any], folder: PathLike) -> None:
@@ -66,7 +67,9 @@ def look(network: Network, pictures: np.ndarray) -> Seen:
     for cavity in tissues[:, CAVITY]:
         cavity *= ndimage.maximum_filter(largest_piece(cavity >= min(0.5, cavity.max())), 7)
     heat = _one_peak(outputs.hinges.cpu(), torch.from_numpy(tissues[:, CAVITY, None]))
-    return Seen(tissues, centres(heat).numpy() * SIZE / 2 + MIDDLE, outputs.views.softmax(1).cpu().numpy())
+    inside = tissues > 0.5
+    certainties = 2 * (tissues * inside).sum((2, 3)) / ((tissues + inside).sum((2, 3)) + 50)
+    return Seen(tissues, centres(heat).numpy() * SIZE / 2 + MIDDLE, outputs.views.softmax(1).cpu().numpy(), certainties)
 
 
 @torch.inference_mode()
@@ -78,7 +81,7 @@ def look_closely(network: Network, pictures: np.ndarray) -> Seen:
         seen = look(network, _warped(torch.tensor(pictures[:, None]).float(), matrix)[:, 0].numpy())
         tissues = _warped(torch.from_numpy(seen.tissues), np.linalg.inv(matrix)).numpy()
         hinges = (seen.hinges[:, ::side] - MIDDLE) @ matrix.T + MIDDLE
-        looks.append(Seen(tissues, hinges, seen.views if side > 0 else seen.views[:, IN_A_MIRROR]))
+        looks.append(Seen(tissues, hinges, seen.views if side > 0 else seen.views[:, IN_A_MIRROR], seen.certainties))
     return Seen(*(np.mean(field, 0) for field in zip(*looks)))
 
 

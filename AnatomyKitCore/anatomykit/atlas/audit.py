@@ -10,8 +10,6 @@ from anatomykit.atlas.model import AtlasModel
 from anatomykit.atlas.trust import is_poor_fit
 from anatomykit.image import Structure
 from anatomykit.image.matching import has_default_name
-from anatomykit.image.volume import Volume, transformed
-from anatomykit.registration.fields import destinations
 
 CLEARLY_BETTER = 0.15  # in Dice
 
@@ -22,7 +20,7 @@ def review(model: AtlasModel, first_new: int = 0) -> AtlasModel:
 
     atlases, warnings = list(model.atlases), []
     by_label = {structure.label: structure for structure in model.structures}
-    maps = [_in_frame(atlas, field) for atlas, field in zip(atlases, model.frame.fields)]
+    maps = [a.classes_through(f).flatten().long().cpu().numpy() for a, f in zip(atlases, model.frame.fields)]
     for number in range(first_new, len(atlases)):
         atlas = atlases[number]
         if atlas.fit is not None and is_poor_fit(atlas.fit, model):
@@ -67,11 +65,6 @@ def _confusions(atlases: list[Atlas], maps: list[np.ndarray], number: int, by_la
                 f"{by_label[labels[row.argmax()]].name}; check its labels."
             )
     return warnings
-
-
-def _in_frame(atlas: Atlas, field: Volume) -> np.ndarray:
-    points = transformed(np.linalg.inv(atlas.affine), destinations(field))
-    return atlas.own_classes_at(points).flatten().cpu().numpy().astype(np.int64)
 
 
 def _overlaps(

@@ -29,7 +29,6 @@ class Ballots:
     votes: Tensor
     fits: Tensor
     class_count: int
-    hounsfield: bool
 
 
 def collect(image: Image, model: AtlasModel, alignment: Alignment, device: torch.device) -> Ballots:
@@ -50,9 +49,7 @@ def collect(image: Image, model: AtlasModel, alignment: Alignment, device: torch
     labels = [set(model.atlases[registered.index].boxes) for registered in alignment.atlases]
     _abstain_on_missing(votes, labels, model.classes)
     fits = images.new_tensor([registered.fit for registered in alignment.atlases])
-    return Ballots(
-        target.grid, target.data[0].contiguous(), images, votes, fits, len(model.classes), alignment.window.hounsfield
-    )
+    return Ballots(target.grid, target.data[0].contiguous(), images, votes, fits, len(model.classes))
 
 
 def _sources(grid: Grid, model: AtlasModel, alignment: Alignment, registered: Registered) -> Tensor:

@@ -42,7 +42,7 @@ def cluster(atlases: Sequence[Keypoints], spacing: float) -> Clusters:
             joins[winners] = best[winners]
         fresh = int((joins < 0).sum())
         joins[joins < 0] = len(points) + np.arange(fresh)
-        points, descriptors = (np.pad(sums, ((0, fresh), (0, 0))) for sums in (points, descriptors))
+        points, descriptors = np.pad(points, ((0, fresh), (0, 0))), np.pad(descriptors, ((0, fresh), (0, 0)))
         members = np.pad(members, ((0, 0), (0, fresh)), constant_values=-1)
         points[joins] += found.points
         descriptors[joins] += found.descriptors

@@ -11,7 +11,7 @@ from anatomykit.atlas.classes import Classes, holding
 from anatomykit.atlas.fusion.shares import Shares
 from anatomykit.atlas.settings import Settings
 from anatomykit.image import Grid, Image, Segmentation, Structure
-from anatomykit.image.grid import Box
+from anatomykit.image.grid import EVERYWHERE
 from anatomykit.image.segmentation import label_type
 from anatomykit.image.volume import Volume
 
@@ -42,7 +42,7 @@ def to_segmentation(evidence: Evidence, shares: Shares) -> Segmentation:
     if region.grid.matches(working):
         region.array[:] = shares.classes[0].numpy()
     else:
-        boxes = {0: (slice(None),) * 3} | _class_boxes(shares)
+        boxes = {0: EVERYWHERE} | shares.boxes(margin=1)
         volumes = {n: Volume(shares.share_of([n], box)[None], working.crop(box)) for n, box in boxes.items()}
         for slab in _slabs(region):
             leading = torch.zeros(slab.grid.shape)
@@ -64,14 +64,6 @@ def confidence(evidence: Evidence, shares: Shares) -> dict[int, float]:
     expected = torch.bincount(shares.classes.flatten().int(), shares.shares.flatten().double(), count)
     parts = {structure.label: holding(evidence.classes, structure.label) for structure in evidence.structures}
     return {label: float(2 * right[n].sum() / (won[n].sum() + expected[n].sum() + 1e-9)) for label, n in parts.items()}
-
-
-def _class_boxes(shares: Shares) -> dict[int, Box]:
-    """Around where each class leads, with a voxel to spare."""
-    from scipy import ndimage
-
-    found = enumerate(ndimage.find_objects(shares.classes[0].numpy()), 1)
-    return {n: tuple(slice(max(side.start - 1, 0), side.stop + 1) for side in box) for n, box in found if box}
 
 
 def _slabs(image: Image) -> Iterator[Image]:

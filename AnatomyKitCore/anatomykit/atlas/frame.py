@@ -12,7 +12,7 @@ from anatomykit.atlas.clusters import Clusters, cluster
 from anatomykit.atlas.member import Atlas
 from anatomykit.device import each
 from anatomykit.image.grid import apply_affine
-from anatomykit.image.volume import Volume
+from anatomykit.image.volume import Volume, blurred
 from anatomykit.registration.dense import WIDE, DenseRegistration
 from anatomykit.registration.descriptors import Pyramid, halved, likeness
 from anatomykit.registration.fields import compose, invert, warp
@@ -23,11 +23,12 @@ from anatomykit.registration.scales import Scales
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    """`fields[n]` takes the frame to atlas n as its affine places it."""
+    """`fields[n]` takes the frame to atlas n as its affine places it. `focus` is 1 in and near the structures."""
 
     scales: Scales
     keypoint_spacing: float
     template: Pyramid
+    focus: Volume
     clusters: Clusters
     fields: tuple[Volume, ...]
 
@@ -58,16 +59,24 @@ class Frame:
             keypoints.append(found)
         total[:-1] /= total[-1]
         total[-1].div_(0.5 * len(atlases)).clamp_(max=1)
-        return cls(scales, spacing, scales.pyramid(Volume(total, grid)), cluster(keypoints, spacing), tuple(fields))
+        labelled = torch.stack([atlas.classes_through(field) > 0 for atlas, field in zip(atlases, fields)])
+        focus = Volume(blurred(labelled.float().mean(0, keepdim=True), 1.0).mul_(4).clamp_(max=1), nodes)
+        template = scales.pyramid(Volume(total, grid))
+        return cls(scales, spacing, template, focus, cluster(keypoints, spacing), tuple(fields))
 
     def to(self, device: torch.device) -> Frame:
-        template, fields = ([Volume(v.data.to(device), v.grid) for v in some] for some in (self.template, self.fields))
-        return replace(self, template=template, fields=tuple(fields))
+        def move(volume: Volume) -> Volume:
+            return Volume(volume.data.to(device), volume.grid)
+
+        template, fields = list(map(move, self.template)), tuple(map(move, self.fields))
+        return replace(self, template=template, focus=move(self.focus), fields=fields)
 
     def admit(self, atlases: Sequence[Atlas]) -> list[tuple[Atlas, Volume]]:
         """Place atlases in the frame, and register the frame to each."""
         device = self.template[0].data.device
         register = DenseRegistration(self.template)
+        finest = self.template[0]
+        focus = self.focus.on(finest.grid).data[0]
 
         def one(atlas: Atlas) -> tuple[Atlas, Volume]:
             scan = atlas.scan(device)
@@ -76,7 +85,7 @@ class Frame:
             region = replace(atlas, affine=affine).region(1.5)
             pyramid = self.scales.describe(scan.moved(affine), self.scales.grid(region))
             field = register(pyramid, WIDE)
-            fit = likeness(self.template[0].data, warp(pyramid[0], field, self.template[0].grid).data)
+            fit = likeness(finest.data, warp(pyramid[0], field, finest.grid).data, focus)
             return replace(atlas.placed(affine, pyramid), fit=fit if atlas.fit is None else atlas.fit), field
 
         return list(each(one, atlases))

@@ -12,9 +12,10 @@ from anatomykit.atlas.classes import Classes, encode
 from anatomykit.image import Grid, Image, Segmentation
 from anatomykit.image.grid import apply_affine
 from anatomykit.image.intensity import Window
-from anatomykit.image.volume import Volume
+from anatomykit.image.volume import Volume, transformed
 from anatomykit.registration.descriptors import Pyramid
-from anatomykit.registration.keypoints import Keypoints, find_keypoints, keypoint_spacing
+from anatomykit.registration.fields import destinations
+from anatomykit.registration.keypoints import Keypoints, check_extent, find_keypoints, keypoint_spacing
 
 FUSION_VOXELS = 4_500_000
 FUSION_DETAIL = 0.8
@@ -54,6 +55,7 @@ class Atlas:
     ) -> Atlas:
         whole = Window.of(image)
         spacing = keypoint_spacing(image.grid)
+        check_extent(image, spacing)
         keypoints = find_keypoints(whole.working_copy(image, spacing, device), spacing)
         boxes = {numbering[label]: image.grid.crop(box).corners for label, (_, box) in labels.places.items()}
         corners = np.vstack(list(boxes.values()))
@@ -102,6 +104,10 @@ class Atlas:
     def own_classes_at(self, points: torch.Tensor) -> torch.Tensor:
         """The index into `classes` at points of its own space."""
         return Volume(torch.from_numpy(self.voxel_classes).to(points.device)[None], self.grid).nearest_at(points)[0]
+
+    def classes_through(self, field: Volume) -> torch.Tensor:
+        """The index into `classes` at each node of a field that leads to this atlas."""
+        return self.own_classes_at(transformed(np.linalg.inv(self.affine), destinations(field)))
 
     def descriptors(self, level: int, device: torch.device) -> Volume:
         codes, grid = self.described[level]

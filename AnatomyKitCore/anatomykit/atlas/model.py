@@ -52,6 +52,7 @@ class AtlasModel:
         parts["frame"] = {
             "template": frame.template[0].data.cpu().numpy(),
             "template_grid": frame.template[0].grid.affine,
+            "focus": frame.focus.data.cpu().numpy(),
             "fields": torch.stack([field.data for field in frame.fields]).cpu().numpy(),
             "cluster_points": frame.clusters.centres.points,
             "cluster_descriptors": frame.clusters.centres.descriptors,
@@ -74,6 +75,7 @@ def load_model(folder: PathLike) -> AtlasModel:
             scales,
             float(manifest["keypoint_spacing"]),
             scales.pyramid(Volume(torch.from_numpy(arrays["template"]), grid)),
+            Volume(torch.from_numpy(arrays["focus"]), halved(grid)),
             Clusters(Keypoints(arrays["cluster_points"], arrays["cluster_descriptors"]), arrays["cluster_members"]),
             tuple(Volume(field, halved(grid)) for field in torch.from_numpy(arrays["fields"])),
         )

@@ -25,7 +25,7 @@ def make_phantom(seed: int, spacing: float = 4.0) -> tuple[Image, Segmentation]:
     def blob(centre: tuple[float, ...], radii: tuple[float, ...], variation: float = 1.0) -> np.ndarray:
         middle = centre + variation * random.normal(0, 3.5, 3)
         size = radii * np.exp(variation * random.normal(0, 0.07, 3))
-        return sum(np.square((axis - c) / r) for axis, c, r in zip(points, middle, size)) < 1
+        return np.square((points.T - middle) / size).sum(-1).T < 1
 
     def paint(where: np.ndarray, value: float, label: int = 0) -> None:
         hounsfield[where], labels[where] = value, label

@@ -9,7 +9,7 @@ from anatomykit import progress
 from anatomykit.atlas import fusion
 from anatomykit.atlas.ballots import collect
 from anatomykit.atlas.building import build
-from anatomykit.atlas.edits import Edits, follow_edits, keep_edits
+from anatomykit.atlas.edits import Edits, follow_edits
 from anatomykit.atlas.evidence import Evidence, confidence, to_segmentation
 from anatomykit.atlas.fusion.shares import Shares
 from anatomykit.atlas.model import AtlasModel, load_model
@@ -23,6 +23,9 @@ from anatomykit.image import Image, ImageSource, Segmentation, Structure, as_ima
 from anatomykit.image.files import PathLike
 from anatomykit.image.volume import Volume
 from anatomykit.results.folder import check_destination, write_analysis
+
+FEWEST_TO_AGREE = 3  # fewer atlases cannot vouch for each other, so confidence is held to their fit
+CUT_SHARE = 0.05  # of the mean cross-section
 
 
 @dataclass(frozen=True)
@@ -90,10 +93,11 @@ def analyse(image: Image, model: AtlasModel, settings: Settings = DEFAULTS, *, d
 
 def solve(evidence: Evidence, edits: Edits | None = None) -> AtlasResult:
     """The labels and measurements. What `edits` changed is held fixed, and its surroundings follow."""
-    shares = follow_edits(evidence, edits) if edits else evidence.shares
-    segmentation = to_segmentation(evidence, shares)
+    shares = evidence.shares
     if edits:
-        segmentation = keep_edits(segmentation, edits)
+        shares, segmentation = follow_edits(evidence, edits)
+    else:
+        segmentation = to_segmentation(evidence, shares)
     expected = confidence(evidence, shares)
     rows = [_measure(s, segmentation, evidence, expected.get(s.label)) for s in segmentation.structures]
     summary = {
@@ -111,14 +115,26 @@ def _measure(structure: Structure, segmentation: Segmentation, evidence: Evidenc
     if structure.label not in segmentation.places:
         looked = evidence.trusted and in_view > 0.9
         return {**row, "volume_ml": 0.0 if looked else None, "truncated": False, "confidence": 0.0 if looked else None}
-    _, box = segmentation.places[structure.label]
-    at_edge = any(side.start == 0 or side.stop == n for side, n in zip(box, segmentation.grid.shape))
+    if expected is not None and len(evidence.atlases) < FEWEST_TO_AGREE:
+        expected = min(expected, max(0.0, *evidence.atlases.values()))
     return {
         **row,
         "volume_ml": float(np.round(segmentation.volume_ml(structure.label), 4)),
-        "truncated": at_edge or in_view < 0.5,
+        "truncated": _is_cut(segmentation, structure.label) or in_view < 0.5,
         "confidence": expected and round(expected * evidence.trusted, 3),
     }
+
+
+def _is_cut(segmentation: Segmentation, label: int) -> bool:
+    """Whether more than a stray few of a structure's voxels lie on a face of the scan."""
+    _, box = segmentation.places[label]
+    mask = segmentation.mask(label, box)
+    return any(
+        mask.take(end, axis).sum() > CUT_SHARE * mask.sum() / mask.shape[axis]
+        for axis, (side, n) in enumerate(zip(box, segmentation.grid.shape))
+        for end, touches in ((0, side.start == 0), (-1, side.stop == n))
+        if touches
+    )
 
 
 def _warnings(rows: list[dict[str, Any]]) -> list[str]:

@@ -25,8 +25,9 @@ def judge(alignment: Alignment, model: AtlasModel) -> tuple[list[Registered], bo
     """The atlases to fuse, whether the outcome can be trusted, and the warnings."""
     if is_poor_fit(alignment.fit, model):
         return alignment.atlases, False, [FAILURE]
-    bar = FAILED_SHARE_OF_BEST * max(one.fit for one in alignment.atlases)
-    kept = [one for one in alignment.atlases if one.fit >= min(bar, 2 * bar)]
+    best = max(one.fit for one in alignment.atlases)
+    bar = min(best, FAILED_SHARE_OF_BEST * best)
+    kept = [one for one in alignment.atlases if one.fit >= bar]
     failed = [model.atlases[one.index].name for one in alignment.atlases if one not in kept]
     return kept, True, [f"Left out because their registration failed: {', '.join(failed)}."] if failed else []
 

@@ -1,5 +1,7 @@
 """What all commands share: options, the progress bar, and errors as one sentence."""
 
+import atexit
+import gc
 import io
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -42,6 +44,7 @@ class Command(_Debuggable):
     def invoke(self, ctx: click.Context) -> Any:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="replace")  # a name that the console cannot show is no reason to fail
+        atexit.register(gc.freeze)  # spares the exit a sweep over all of torch's objects
         try:
             return super().invoke(ctx)
         except Exception as error:

@@ -42,7 +42,8 @@ def read_image(path: PathLike) -> Image:
     """Read NIfTI, NRRD or MetaImage. A 2D file gives one slice; a 4D file must hold one volume."""
     path = Path(path)
     with _reading(path):
-        return _single_volume(*_format(path).read(path), path)
+        array, matrix = _format(path).read(path)
+        return _single_volume(array, matrix, path)
 
 
 def read_segmentation(path: PathLike, names: Mapping[int, str] | None = None) -> Segmentation:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import itertools
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 Box = tuple[slice, ...]
+EVERYWHERE: Box = (slice(None),) * 3
 
 FLIP_RAS_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 REVERSE_AXES = np.eye(4)[[2, 1, 0, 3]]
@@ -32,6 +34,25 @@ def bounding_box(mask: np.ndarray) -> Box | None:
     axes = range(mask.ndim)
     used = [np.flatnonzero(mask.any(axis=tuple(a for a in axes if a != axis))) for axis in axes]
     return tuple(slice(int(u[0]), int(u[-1]) + 1) for u in used) if len(used[0]) else None
+
+
+def label_boxes(labels: np.ndarray) -> dict[int, Box]:
+    """The bounding box of each non-zero value, found from the ends of its runs along the rows."""
+    ends = []
+    for k, plane in enumerate(labels):
+        edge = plane != 0
+        edge[:, 1:-1] &= (plane[:, 1:-1] != plane[:, :-2]) | (plane[:, 1:-1] != plane[:, 2:])
+        j, i = np.divmod(np.flatnonzero(edge), plane.shape[1])
+        ends.append(np.array([plane[j, i], np.full(len(j), k), j, i], np.int32))
+    table = np.hstack(ends)
+    table = table[:, table[0].argsort(kind="stable")]
+    starts = np.flatnonzero(np.diff(table[0], prepend=0))
+    lows, highs = (extreme.reduceat(table, starts, axis=1).T.tolist() for extreme in (np.minimum, np.maximum))
+    return {low[0]: tuple(slice(a, b + 1) for a, b in zip(low[1:], high[1:])) for low, high in zip(lows, highs)}
+
+
+def enclosing(boxes: Sequence[Box]) -> Box | None:
+    return tuple(slice(min(s.start for s in sides), max(s.stop for s in sides)) for sides in zip(*boxes)) or None
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +98,11 @@ class Grid:
     @property
     def size(self) -> int:
         return math.prod(self.shape)
+
+    @property
+    def extent(self) -> np.ndarray:
+        """The field of view's sides in millimetres, in array order."""
+        return self.spacing * self.shape
 
     @property
     def centre(self) -> np.ndarray:
@@ -130,7 +156,7 @@ class Grid:
 
     def coarsened(self, spacing: float) -> Grid:
         """The same field of view, with voxels enlarged to `spacing` along the axes where they are smaller."""
-        return self.resized(np.minimum(np.round(np.array(self.shape) * self.spacing / spacing), self.shape))
+        return self.resized(np.minimum(np.round(self.extent / spacing), self.shape))
 
     def axes_like(self, other: Grid) -> tuple[tuple[int, ...], Box]:
         """The transposition and then the flips that point this grid's axes most nearly along `other`'s."""

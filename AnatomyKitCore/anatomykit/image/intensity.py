@@ -34,7 +34,7 @@ class Window:
             raise InputError(image.source, "the image is blank", "give a scan that shows the anatomy")
         inner = values[values > values.min()]  # padding says nothing about the modality
         air = -3100 < values.min() < -900 and (inner < -10).mean() > 0.01
-        if air or ((inner < -30).mean() > 0.02 and values.min() > -3100 and np.median(inner) < 200):
+        if air or ((inner < -30).mean() > 0.02 and inner.min() > -3100 and np.median(inner) < 200):
             return cls(AIR_HU, DENSE_BONE_HU, True)
         return cls.from_histogram(values)
 

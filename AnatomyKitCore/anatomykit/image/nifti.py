@@ -1,10 +1,11 @@
 """NIfTI through nibabel, which accepts the sheared grids that ITK refuses."""
 
+import gzip
 from pathlib import Path
+from typing import Any
 
 import nibabel
 import numpy as np
-from nibabel.openers import ImageOpener
 from nibabel.volumeutils import array_from_file
 
 from anatomykit.errors import InputError
@@ -17,15 +18,14 @@ MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # by the header's code for metres and micro
 
 def read(path: Path) -> tuple[np.ndarray, np.ndarray]:
     """The voxels, slowest axis first, and the matrix from (i, j, k) to LPS."""
-    file = nibabel.load(path)
-    assert isinstance(file, nibabel.Nifti1Image), "not a NIfTI volume"
+    file: Any = nibabel.load(path)
     header, stored = file.header, file.dataobj
     check_size(path, stored.shape, stored.dtype.itemsize)
     if not (header["sform_code"] or header["qform_code"]) and min(stored.shape[:3]) > 1 and len(stored.shape) > 2:
         raise InputError(
             path, "its header states no orientation, so left and right are unknown", "convert it again from DICOM"
         )
-    with ImageOpener(str(path)) as stream:
+    with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as stream:
         array = array_from_file(stored.shape, stored.dtype, stream, stored.offset, mmap=False).T
         stream.read()  # gzip verifies its checksum only at the end
     if (stored.slope, stored.inter) != (1, 0):

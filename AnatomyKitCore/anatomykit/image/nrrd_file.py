@@ -31,15 +31,16 @@ def read_with_header(path: Path) -> tuple[np.ndarray, np.ndarray, dict[str, Any]
         header = nrrd.read_header(line.decode(errors="replace") for line in iter(stream.readline, b""))
         check_size(path, tuple(header["sizes"]), 1)
         array = nrrd.read_data(header, stream, str(path), index_order="C")
-    signs = SIGNS_BY_SPACE.get(header.get("space", "").lower().removesuffix("-time"))
+    # ITK names no space when it writes four dimensions, and means LPS.
+    signs = SIGNS_BY_SPACE.get(header.get("space", "lps").lower().removesuffix("-time"))
     if array.ndim > 2 and not (signs and "space directions" in header):
         raise InputError(
             path, "its header states no orientation, so left and right are unknown", "save it again from Slicer"
         )
     axes = header.get("space directions", np.diag(header.get("spacings", np.ones(2))))
-    spatial = [n for n, axis in enumerate(axes) if axis is not None and np.isfinite(axis).any()]
+    spatial = [n for n, axis in enumerate(axes) if axis is not None and np.isfinite(axis).any()][:3]
     matrix = np.eye(4)
-    for column, n in enumerate(spatial[:3]):
+    for column, n in enumerate(spatial):
         matrix[: len(axes[n][:3]), column] = axes[n][:3]
     origin = header.get("space origin", [])[:3]
     matrix[: len(origin), 3] = origin

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from anatomykit.errors import InputError
-from anatomykit.image.grid import Box, Grid, bounding_box
+from anatomykit.image.grid import EVERYWHERE, Box, Grid, bounding_box, label_boxes
 from anatomykit.image.image import Image
 
 MAX_LABEL = 2**31 - 1
@@ -96,19 +96,11 @@ class Segmentation:
     @cached_property
     def places(self) -> dict[int, tuple[int, Box]]:
         """The layer and bounding box of each label that has any voxels."""
-        from scipy import ndimage
+        known = {structure.label for structure in self.structures}
+        boxes = enumerate(map(label_boxes, self.layers))
+        return {label: (layer, box) for layer, found in boxes for label, box in found.items() if label in known}
 
-        labels = np.array(sorted({0, *(s.label for s in self.structures)}))
-        places = {}
-        for number, layer in enumerate(self.layers):
-            if labels[-1] < 2**16:
-                boxes = list(enumerate(ndimage.find_objects(layer, int(labels[-1])), 1))
-            else:
-                boxes = list(zip(labels[1:].tolist(), ndimage.find_objects(np.searchsorted(labels, layer))))
-            places.update({label: (number, box) for label, box in boxes if box})
-        return places
-
-    def mask(self, label: int, box: Box = (slice(None),) * 3) -> np.ndarray:
+    def mask(self, label: int, box: Box = EVERYWHERE) -> np.ndarray:
         layer, _ = self.places.get(label, (0, None))
         return self.layers[layer][box] == label
 

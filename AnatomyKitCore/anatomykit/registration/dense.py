@@ -17,15 +17,16 @@ class Schedule:
     iterations: tuple[int, ...]
 
 
+SMOOTHNESS = (1.0, 0.4)
 WIDE = Schedule(4, (10, 6, 4, 4))  # from an affine
-NARROW = Schedule(2, (6, 5, 4, 4))  # from a field that is nearly right
+NARROW = Schedule(0, (4, 4, 4, 4))  # from a field that is nearly right
 
 
 class DenseRegistration:
     """Registers any number of moving pyramids to one fixed one."""
 
     def __init__(self, fixed: Pyramid) -> None:
-        self.levels = [Refiner(level) for level in fixed]
+        self.levels = [Refiner(level, SMOOTHNESS[n > 0]) for n, level in enumerate(fixed)]
 
     def __call__(self, moving: Pyramid, schedule: Schedule, start: Volume | None = None) -> Volume:
         coarsest = self.levels[-1]

@@ -22,7 +22,7 @@ Pyramid = list[Volume]  # finest first; the last channel of each level is the sh
 
 def describe(scan: Volume, grid: Grid, detail: float) -> Volume:
     """Nine channels from 0 to 2 on an upright grid, from a normalised scan resampled at `detail` millimetres."""
-    fine = grid.resized(np.round(np.array(grid.shape) * grid.spacing / detail))
+    fine = grid.resized(np.round(grid.extent / detail))
     image = on_grid(scan, fine)
     padded = F.pad(image.data, [1] * 6, mode="replicate")[0]
     distances = padded.new_empty(len(DIAGONALS), *fine.shape)
@@ -37,7 +37,8 @@ def describe(scan: Volume, grid: Grid, detail: float) -> Volume:
     intensity = image.on(grid).data
     deviation = intensity - blurred(intensity, CONTRAST_BLUR)
     contrast = deviation / blurred(deviation.square(), CONTRAST_BLUR).add_(NOISE**2).sqrt_()
-    in_view = depth_inside(scan.grid, points_of(grid, padded.device)).div_(grid.spacing[0]).add_(0.25).clamp_(0, 1)
+    # Descriptors within a voxel of the edge describe the edge, so they count as out of view.
+    in_view = depth_inside(scan.grid, points_of(grid, padded.device)).div_(grid.spacing[0]).sub_(1).clamp_(0, 1)
     channels = [similarity, INTENSITY_WEIGHT * intensity, (1 + CONTRAST_WEIGHT * contrast).clamp_(0, 2), in_view[None]]
     return Volume(torch.cat(channels), grid)
 

@@ -9,11 +9,14 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
+from anatomykit.errors import InputError
+from anatomykit.image import Image
 from anatomykit.image.grid import Grid, apply_affine
 from anatomykit.image.intensity import on_grid
 from anatomykit.image.volume import Volume, blurred, depth_inside, local_maximum, points_of
 
 GRID_VOXELS = 500_000
+THINNEST_VOXELS, MOST_VOXELS = 4, 24_000_000
 SIGMAS = (0.8, 1.13, 1.6, 2.26, 3.2)
 CONTRAST = 0.004
 VOXELS_PER_KEYPOINT = 150
@@ -33,6 +36,16 @@ class Keypoints:
 def keypoint_spacing(grid: Grid) -> float:
     """The voxel size at which a scan's keypoints are sought."""
     return float(max(grid.voxel_mm3, grid.voxel_mm3 * grid.size / GRID_VOXELS) ** (1 / 3))
+
+
+def check_extent(image: Image, spacing: float) -> None:
+    """Refuse a scan that is too thin to register at this voxel size, or far too large for it."""
+    size = " x ".join(f"{side:.4g}" for side in image.grid.extent[::-1])
+    if min(image.grid.shape) < 3 or image.grid.extent.min() < THINNEST_VOXELS * spacing:
+        raise InputError(image.source, f"at {size} mm it is too thin", "give a 3D scan, and check its voxel size")
+    if image.grid.extent.prod() > MOST_VOXELS * spacing**3:
+        cause = f"its field of view, {size} mm, is far larger than that of what it is matched to"
+        raise InputError(image.source, cause, "crop it to the same region, and check its voxel size")
 
 
 def find_keypoints(scan: Volume, spacing: float, pose: np.ndarray | None = None) -> Keypoints:
@@ -75,7 +88,7 @@ def match(first: Keypoints, second: Keypoints) -> tuple[np.ndarray, np.ndarray]:
     if not len(first.points) or not len(second.points):
         return np.zeros(0, int), np.zeros(0, int)
     ours, theirs = torch.from_numpy(first.descriptors), torch.from_numpy(second.descriptors)
-    best, nearest, their_best = [], [], torch.full([len(theirs)], -1.0)
+    best, nearest, their_best = [], [], theirs.new_full([len(theirs)], -1.0)
     for chunk in ours.split(2048):
         similarity = chunk @ theirs.T
         values, indices = similarity.max(1)

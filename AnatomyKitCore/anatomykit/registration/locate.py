@@ -13,12 +13,16 @@ from anatomykit.registration.keypoints import Keypoints, find_keypoints, match
 from anatomykit.registration.search import search
 
 TOLERANCE = 3.5  # in keypoint voxels
-CONVINCING_INLIERS = 40
-OTHER_POSES = [rotation(axis, angle) for axis in range(3) for angle in (40, -40)] + [
-    rotation(2, angle) for angle in (180, 90, -90)
+FEWEST_INLIERS = 30
+CONVINCING_SHARE = 0.13  # of the matches: more than agree by chance, or between unrelated anatomy
+# Other poses, each tried while fewer than that share agree. A trunk matches itself fairly well back to front.
+OTHER_POSES = [
+    (rotation(2, 180), 0.6),
+    *((rotation(axis, angle), CONVINCING_SHARE) for axis in range(3) for angle in (40, -40)),
+    *((rotation(2, angle), CONVINCING_SHARE) for angle in (90, -90)),
 ]
 TURNED_DEGREES = 12
-POLISH = 1
+MOST_VOXELS_FOR_POSES = 3_000_000
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,9 @@ class Placement:
     partners: np.ndarray
     inliers: int
 
+    def reaches(self, share: float) -> bool:
+        return self.inliers >= max(FEWEST_INLIERS, share * len(self.points))
+
 
 def match_keypoints(scan: Volume, spacing: float, reference: Keypoints, found: Keypoints | None = None) -> Placement:
     """Match as the scan lies, try other poses if that is unconvincing, and match again if it proves to be turned.
@@ -37,8 +44,8 @@ def match_keypoints(scan: Volume, spacing: float, reference: Keypoints, found: K
     `found` are the scan's keypoints, if they are known already.
     """
     best = _place(found or find_keypoints(scan, spacing), spacing, reference)
-    for pose in OTHER_POSES:
-        if best.inliers >= CONVINCING_INLIERS:
+    for pose, enough in OTHER_POSES if scan.grid.size < MOST_VOXELS_FOR_POSES else ():
+        if best.reaches(enough):
             break
         if (other := _place(find_keypoints(scan, spacing, pose), spacing, reference)).inliers > 1.5 * best.inliers:
             best = other
@@ -57,10 +64,8 @@ def match_keypoints(scan: Volume, spacing: float, reference: Keypoints, found: K
 def locate(scan: Volume, placement: Placement, region: Volume) -> np.ndarray:
     """The affine that best lays the scan over `region`, a coarse level of the reference's descriptors."""
     guesses = [placement.matrix]
-    if placement.inliers < CONVINCING_INLIERS:
+    if not placement.reaches(CONVINCING_SHARE):
         guesses += [scale_and_shift(shift=region.grid.centre - scan.grid.centre), np.eye(4)]
-    elif not POLISH:
-        return placement.matrix
     return max((_polish(scan, guess, region) for guess in guesses), key=lambda scored: scored[0])[1]
 
 

@@ -17,7 +17,7 @@ from anatomykit.registration import METHODS
 from anatomykit.registration.dense import WIDE, DenseRegistration
 from anatomykit.registration.descriptors import LOWEST_LIKENESS, halved, likeness
 from anatomykit.registration.fields import destinations, jacobian_determinant, warp
-from anatomykit.registration.keypoints import find_keypoints, keypoint_spacing
+from anatomykit.registration.keypoints import check_extent, find_keypoints, keypoint_spacing
 from anatomykit.registration.locate import locate, match_keypoints
 from anatomykit.registration.scales import Scales
 from anatomykit.registration.sparse import field_from_matches
@@ -58,6 +58,8 @@ def register(
     where = choose_device(device)
     scales = Scales.choose(fixed.grid.size * fixed.grid.voxel_mm3, fixed.grid.voxel_mm3)
     spacing = keypoint_spacing(fixed.grid)
+    for image in (fixed, moving):
+        check_extent(image, spacing)
     ours, theirs = (
         Window.of(image).working_copy(image, min(scales.detail, spacing), where)
         for image in (fixed.upright(), moving.upright())

@@ -9,10 +9,9 @@ from torch import Tensor
 from anatomykit.image.grid import Grid, scale_and_shift
 from anatomykit.image.volume import Volume, blurred
 
-COUPLING = (0.003, 0.01, 0.03, 0.1, 0.3)
+COUPLING = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3)
 COST_BLUR = 0.8
 FIELD_BLUR = 0.9
-STIFF = 1.0
 
 
 def search(fixed: Volume, moved: Tensor, radius: int) -> Volume:
@@ -28,8 +27,8 @@ def search(fixed: Volume, moved: Tensor, radius: int) -> Volume:
     terms = torch.cat([-2 * shifts.T, lengths])
     field = cost.new_zeros(3, *shape)
     total = torch.empty_like(cost)
-    for weight in (0.001, *COUPLING):
-        torch.addmm(cost, F.pad(field.flatten(1).T, (0, 1), value=1.0), terms, alpha=weight * STIFF, out=total)
+    for weight in COUPLING:
+        torch.addmm(cost, F.pad(field.flatten(1).T, (0, 1), value=1.0), terms, alpha=weight, out=total)
         chosen = shifts[smallest(total)].T.reshape(3, *shape)
         field = blurred(chosen * trust, FIELD_BLUR) / blurred(trust, FIELD_BLUR)
     blocks = Grid(tuple(shape), fixed.grid.affine @ scale_and_shift(2.0, 0.5))

@@ -8,6 +8,7 @@ from scipy.spatial import cKDTree
 
 from anatomykit.errors import InputError
 from anatomykit.image import Grid, Segmentation, SegmentationSource, as_segmentation
+from anatomykit.image.grid import enclosing
 from anatomykit.image.matching import match_structures
 
 
@@ -30,9 +31,7 @@ def agreement(found: Segmentation, label: int | None, wanted: Segmentation, want
     sides = ((found, label), (wanted, wanted_label))
     volumes = [0.0 if value is None else one.volume_ml(value) for one, value in sides]
     row: dict[str, Any] = {"dice": 0.0, "mean_surface_distance_mm": None, "hausdorff95_mm": None}
-    if label is not None and all(volumes):
-        boxes = found.places[label][1], wanted.places[wanted_label][1]
-        box = tuple(slice(min(a.start, b.start), max(a.stop, b.stop)) for a, b in zip(*boxes))
+    if label and all(volumes) and (box := enclosing([found.places[label][1], wanted.places[wanted_label][1]])):
         first, second = found.mask(label, box), wanted.mask(wanted_label, box)
         surfaces = [wanted.grid.to_world(np.argwhere(m & ~ndimage.binary_erosion(m))) for m in (first, second)]
         distances = [cKDTree(to).query(start)[0] for start, to in (surfaces, surfaces[::-1])]

@@ -22,7 +22,7 @@ def three_planes(
     fullest = [part.array.sum(tuple({0, 1, 2} - {axis})).argmax() for axis in range(3)]
     image = image.upright()
     through = image.grid.to_index(part.grid.to_world(fullest)).round().astype(int)
-    width = max(1.4 * (part.grid.shape * part.grid.spacing).max(), 30 * image.grid.spacing.min())
+    width = max(1.4 * part.grid.extent.max(), 30 * image.grid.spacing.min())
     layers = [Image(layer, segmentation.grid).upright().array for layer in segmentation.layers]
     pictures = {}
     for plane, (axis, *_) in PLANES.items():
@@ -36,7 +36,7 @@ def three_planes(
 
 def overlaid_planes(first: Image, second: Image) -> dict[str, PIL.Image.Image]:
     """The middle slices of two images from 0 to 1 on one upright grid: grey where they agree, else magenta or green."""
-    middle, width = (np.array(first.grid.shape) - 1) / 2, (first.grid.shape * first.grid.spacing).max()
+    middle, width = (np.array(first.grid.shape) - 1) / 2, first.grid.extent.max()
     pictures = {}
     for plane, (axis, *_) in PLANES.items():
         view = _View(first, axis, int(middle[axis]), middle, width)

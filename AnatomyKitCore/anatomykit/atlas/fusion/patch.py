@@ -5,6 +5,7 @@ atlases that err alike share one vote, and each votes for all the voxels of the 
 """
 
 import itertools
+import math
 
 import numpy as np
 import torch
@@ -14,22 +15,20 @@ from torch import Tensor
 from anatomykit.atlas.ballots import ABSTAINS, Ballots
 from anatomykit.atlas.fusion.shares import CELLS_PER_CHUNK, Shares
 from anatomykit.device import each
-from anatomykit.image.volume import along_axes, local_maximum
+from anatomykit.image.diffusion import Diffusion
+from anatomykit.image.grid import Box
+from anatomykit.image.volume import Volume, along_axes, local_maximum
 from anatomykit.registration.search import smallest
 
-PATCH_RADIUS = 2.0
-SEARCH_RADIUS = 2.0
-NOISE = 0.03
-BRIGHTNESS = 10.0
-DISTANCE = 0.01
+# Up to a number of voxels: the patch's and the search's radius, in voxels along the finest axis.
+RADII = {300_000: (1, 2), 3_000_000: (2, 3), math.inf: (2, 2)}
+NOISE = 0.05  # contrast below this is not amplified when patches are normalised
+BRIGHTNESS = 2.0  # the cost of a difference in mean intensity, beside that of a difference in pattern
+DISTANCE = 0.003  # the cost of a shift, per squared voxel
 RIDGE = 0.1
-POWER = 2
-WINDOW = 1.0
-VOXEL = 0.0
-QUALITY = 0.0
-STRIDE = 2
-SIGNED = 0
-CLAMP = 0
+VOXEL = 1.0  # how much a vote loses where its own voxel differs from the target's
+HOLD = 1.0  # against the smoothing
+ODDS = 1.4  # averaging wears thin structures down; this gives them back what they lose to the background
 CHUNK = 512
 
 
@@ -63,7 +62,16 @@ def patch_fusion(ballots: Ballots) -> Shares:
     size = min(4 * CELLS_PER_CHUNK // ballots.class_count, max(1, -(-len(inside) // 2)))
     slabs = [slice(start, start + size) for start in range(0, len(inside), size)]
     list(each(fuse, slabs, "Fusing the labels"))
-    return result
+    return _smoothed(result, Volume(ballots.target[None], ballots.grid))
+
+
+def _smoothed(shares: Shares, scan: Volume) -> Shares:
+    gain = ODDS / (ODDS + (1 - ODDS) * shares.share_of([0]))
+
+    def smooth(_: int, box: Box, share: Tensor) -> Tensor:
+        return Diffusion(scan.crop(box)).relax(share * gain[box], HOLD, steps=5)
+
+    return shares.revised(smooth, shares.boxes(margin=3))
 
 
 class _Patches:
@@ -72,8 +80,9 @@ class _Patches:
     def __init__(self, ballots: Ballots) -> None:
         spacing = ballots.grid.spacing
         thinness = spacing.min() / spacing
-        radius, search = (np.maximum(np.round(r * thinness**0.5), 1).astype(int) for r in (PATCH_RADIUS, SEARCH_RADIUS))
-        self.stride = np.minimum(radius, STRIDE).tolist()
+        radii = next(radii for most, radii in RADII.items() if ballots.grid.size <= most)
+        radius, search = (np.maximum(np.round(r * thinness**0.5), 1).astype(int) for r in radii)
+        self.stride = radius.tolist()
         self.reach = np.where(thinness > 0.5, 1, 0)
         self.margin = radius + search
         self.sides, self.wide_sides = (2 * radius + 1).tolist(), (2 * self.margin + 1).tolist()
@@ -97,7 +106,7 @@ class _Patches:
         self.means, self.scales = means.flatten(1), scales.flatten(1)
         self.votes = F.pad(ballots.votes, padding, value=ABSTAINS).flatten(1)
         self.penalty = images.new_tensor(DISTANCE * np.square(_offsets(search) / thinness**0.5).sum(1))[:, None]
-        self.window = images.new_tensor(np.exp(-WINDOW * np.square(_offsets(radius) / radius).sum(1)))
+        self.window = images.new_tensor(np.exp(-np.square(_offsets(radius) / radius).sum(1)))
 
     def flat(self, voxels: Tensor) -> Tensor:
         return ((voxels + voxels.new_tensor(self.margin)) * voxels.new_tensor(self.steps)).sum(1).int()
@@ -114,20 +123,14 @@ class _Patches:
         there = matches[:, :, None] + self.patch
         means, scales = _take(self.means[1:], matches)[..., None], _take(self.scales[1:], matches)[..., None]
         errors = _take(self.images, there).sub_(means).mul_(scales).sub_(target[:, None])
-        offsets = means - mean[:, None, None]
-        if not SIGNED:
-            errors.abs_()
-            offsets.abs_()
+        errors, offsets = errors.abs_(), (means - mean[:, None, None]).abs_()
         votes = _take(self.votes, there)
         absent = _take(self.votes, centres[:, None] + atlases) < 0
-        joint = (errors @ errors.mT).div_(len(self.patch)).add_(offsets @ offsets.mT, alpha=BRIGHTNESS).pow_(POWER)
+        joint = (errors @ errors.mT).div_(len(self.patch)).add_(offsets @ offsets.mT, alpha=BRIGHTNESS).square_()
         joint.diagonal(dim1=1, dim2=2).add_(RIDGE + 1e4 * absent)
-        weights = torch.linalg.solve(joint, torch.ones_like(means))
-        if CLAMP:
-            weights.clamp_(min=0)
-        weights = weights / weights.sum(1, keepdim=True).pow(1 - QUALITY) * ~absent[..., None] * self.window
-        if VOXEL:
-            weights *= errors.square_().mul_(-VOXEL).exp_()
+        weights = torch.linalg.solve(joint, torch.ones_like(means)).clamp_(min=0)
+        weights = weights / weights.sum(1, keepdim=True) * ~absent[..., None]
+        weights = errors.square_().mul_(-VOXEL).clamp_(min=-20).exp_().mul_(weights).mul_(self.window)
         return votes.clamp(min=0), weights.masked_fill_(votes < 0, 0)
 
     def _search(self, centres: Tensor, target: Tensor, mean: Tensor) -> Tensor:

@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
+from anatomykit.device import each
+from anatomykit.image.grid import EVERYWHERE, Box, label_boxes
+
 KEPT = 3
+CONTENDING = 0.25
 CELLS_PER_CHUNK = 8_000_000
 
 
@@ -29,16 +34,42 @@ class Shares:
 
     def record(self, voxels: Tensor, totals: Tensor) -> None:
         """Enter the summed votes (voxel, class) at flat indices. Where nobody voted, nothing changes."""
-        totals = totals.clamp(min=0)
+        totals = totals * torch.linspace(1.0001, 1, totals.shape[1], device=totals.device).roll(1)  # breaks ties
         sums = totals.sum(1, keepdim=True)
         voted = sums[:, 0] > 0
         shares, classes = (totals / sums)[voted].topk(min(KEPT, totals.shape[1]), 1)
         self.classes.flatten(1)[: classes.shape[1], voxels[voted]] = classes.T.to(self.classes.dtype)
         self.shares.flatten(1)[: classes.shape[1], voxels[voted]] = shares.T
 
-    def share_of(self, classes: list[int], box: tuple[slice, ...] = (slice(None),) * 3) -> Tensor:
+    def boxes(self, margin: int) -> dict[int, Box]:
+        """Around where each class but the background leads, with `margin` voxels to spare."""
+        leading = self.classes[0].where(self.classes[0] > 0, self.classes[1] * (self.shares[1] > CONTENDING))
+        found = label_boxes(leading.cpu().numpy()).items()
+        return {n: tuple(slice(max(s.start - margin, 0), s.stop + margin) for s in box) for n, box in found}
+
+    def revised(self, revise: Callable[[int, Box, Tensor], Tensor], boxes: Mapping[int, Box]) -> Shares:
+        """Replace each class's share within its box by `revise(class, box, share)`; the background gets the rest."""
+        result = Shares(torch.zeros_like(self.classes), torch.zeros_like(self.shares))
+        total = torch.zeros_like(self.shares[0])
+        revisions = each(lambda n: revise(n, boxes[n], self.share_of([n], boxes[n])).clamp_(0, 1), boxes)
+        for share, (number, box) in zip(revisions, boxes.items()):
+            total[box] += share
+            result._insert(number, box, share)
+        result._insert(0, EVERYWHERE, (1 - total).clamp_(min=0))
+        result.shares.div_(total.clamp_(min=1))
+        return result
+
+    def _insert(self, number: int, box: Box, share: Tensor) -> None:
+        entering = torch.full_like(self.classes[0][box], number)
+        for classes, shares in zip(self.classes[(slice(None), *box)], self.shares[(slice(None), *box)]):
+            change = (entering - classes) * (share > shares)
+            classes += change
+            entering -= change
+            share, shares[:] = torch.minimum(share, shares), torch.maximum(share, shares)
+
+    def share_of(self, classes: list[int], box: Box = EVERYWHERE) -> Tensor:
         ranked = (slice(None), *box)
-        return sum((self.shares[ranked] * (self.classes[ranked] == number)).sum(0) for number in classes)
+        return torch.stack([(self.shares[ranked] * (self.classes[ranked] == n)).sum(0) for n in classes]).sum(0)
 
 
 def disputed(votes: Tensor) -> Tensor:

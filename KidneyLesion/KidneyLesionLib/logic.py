@@ -13,6 +13,7 @@ from anatomykit.image.planar import VIEWS, Projection
 from anatomykit_slicer import nodes, segments
 from anatomykit_slicer.jobs import Steps, watching
 from anatomykit_slicer.logic import AnatomyKitLogic, work
+from anatomykit_slicer.paths import absolute
 from anatomykit_slicer.process import worker
 from anatomykit_slicer.results import Result
 from anatomykit_slicer.volumes import checkVolume
@@ -29,7 +30,7 @@ class KidneyLesionLogic(AnatomyKitLogic):
     @work
     def load(self, paths: Sequence[PathLike]) -> Steps[list[Volume]]:
         """One volume for each view to measure from in these files or DICOM folders, the posterior first."""
-        frames = yield from watching(worker.call(tasks.read, [_path(path, _("File")) for path in paths]))
+        frames = yield from watching(worker.call(tasks.read, [absolute(path, _("File")) for path in paths]))
         usable = [frame for frame in frames if frame.view in (*VIEWS, None)]
         if not usable:
             kidney.read_scan(frames)  # refuses, with the reason
@@ -64,7 +65,7 @@ class KidneyLesionLogic(AnatomyKitLogic):
                 sources += [(frame, None) for frame in (yield from watching(worker.call(tasks.read, files), each))]
             else:
                 sources.append((frameOf(each), each))
-        folder = _path(model, _("Model")) if model else None
+        folder = absolute(model, _("Model")) if model else None
         scan = kidney.read_scan([frame for frame, node in sources], view, pixelSize)
         usable = sorted((s for s in sources if s[0].view in (*VIEWS, None)), key=lambda s: s[0] is not scan.frame)
         settings = {"view": scan.view, "pixelSize": pixelSize, "model": folder}
@@ -100,7 +101,7 @@ class KidneyLesionLogic(AnatomyKitLogic):
     @work
     def export(self, segmentation: Segmentation, folder: PathLike) -> Steps[Path]:
         """Write the report, `result.json` and the labels, as edited. Gives the report's path."""
-        folder = _path(folder, _("Results folder"))
+        folder = absolute(folder, _("Results folder"))
         yield from worker.call(tasks.write, review.current(_result(segmentation)), folder)
         return Path(folder) / "report.html"
 
@@ -110,12 +111,16 @@ class KidneyLesionLogic(AnatomyKitLogic):
         solved = review.current(_result(segmentation))
         if any(lesion["status"] == "equivocal" for lesion in solved.summary["lesions"]):
             raise InputError(segmentation.GetName(), _("it has equivocal regions"), _("accept or reject each first"))
-        yield from worker.call(tasks.save_case, solved.evidence.scan, solved.marks, _path(folder, _("Training folder")))
+        yield from worker.call(
+            tasks.save_case, solved.evidence.scan, solved.marks, absolute(folder, _("Training folder"))
+        )
 
     @work
     def train(self, folder: PathLike, model: PathLike) -> Steps[float]:
         """Build a model from saved cases. Gives its cross-validated AUC."""
-        return (yield from worker.call(tasks.train, _path(folder, _("Training folder")), _path(model, _("New model"))))
+        return (
+            yield from worker.call(tasks.train, absolute(folder, _("Training folder")), absolute(model, _("New model")))
+        )
 
 
 def _result(segmentation: Segmentation | None) -> Result:
@@ -123,9 +128,3 @@ def _result(segmentation: Segmentation | None) -> Result:
         name = segmentation.GetName() if segmentation else _("Result")
         raise InputError(name, _("it did not come from this module"), _("press Apply"))
     return result
-
-
-def _path(path: PathLike, field: str) -> str:
-    if not str(path).strip():
-        raise InputError(field, _("none is given"), _("choose one"))
-    return str(Path(path).expanduser().absolute())

@@ -6,10 +6,11 @@ import slicer
 from slicer.i18n import tr as _
 
 from anatomykit.image.files import PathLike
-from anatomykit_slicer.cines.logic import CineLogic, absolute
+from anatomykit_slicer.cines.logic import CineLogic
 from anatomykit_slicer.cines.sequences import addCine
 from anatomykit_slicer.jobs import Steps
 from anatomykit_slicer.logic import work
+from anatomykit_slicer.paths import absolute
 from anatomykit_slicer.process import worker
 from anatomykit_slicer.worker import cines as tasks
 

@@ -19,6 +19,7 @@ from anatomykit_slicer.cines.contours import Contours
 from anatomykit_slicer.cines.sequences import addCine, browserOf, cineFromNode, sequenceOf
 from anatomykit_slicer.jobs import Steps, watching
 from anatomykit_slicer.logic import AnatomyKitLogic, work
+from anatomykit_slicer.paths import absolute
 from anatomykit_slicer.process import worker
 from anatomykit_slicer.worker import cines as tasks
 from anatomykit_slicer.worker.messages import finish
@@ -99,9 +100,3 @@ def pointsIn(anchors: slicer.vtkMRMLMarkupsNode, volume: slicer.vtkMRMLVolumeNod
     for world, own in zip(slicer.util.arrayFromMarkupsControlPoints(anchors, world=True), points):
         volume.TransformPointFromWorld(world, own)
     return apply_affine(FLIP_RAS_LPS, points)
-
-
-def absolute(path: PathLike, field: str) -> str:
-    if not str(path).strip():
-        raise InputError(field, _("none is given"), _("choose one"))
-    return str(Path(path).expanduser().absolute())

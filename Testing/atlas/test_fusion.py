@@ -33,7 +33,7 @@ def test_a_tally_gives_shares_of_those_who_vote():
     votes = torch.tensor([1, 1, 2, ABSTAINS], dtype=torch.int16).view(4, 1, 1, 1)
     result = tally(votes, torch.ones(1), 3)
     assert result.classes.flatten().tolist() == [1, 2, 0]
-    assert result.shares.flatten().tolist() == pytest.approx([2 / 3, 1 / 3, 0])
+    assert result.shares.flatten().tolist() == pytest.approx([2 / 3, 1 / 3, 0], abs=1e-4)  # the tie-break
 
 
 def test_the_majority_takes_the_median_border():

@@ -24,6 +24,8 @@ import qt  # noqa: E402 - the host provides these
 import slicer  # noqa: E402
 
 from anatomykit_slicer.process import worker  # noqa: E402
+from anatomykit_slicer.volumes import imageFromVolume  # noqa: E402
+from anatomykit_slicer.worker.messages import finish  # noqa: E402
 from host import user  # noqa: E402
 
 seconds = defaultdict(list)
@@ -49,7 +51,7 @@ def run_command(image, model):
         command = [sys.executable, "-m", "anatomykit", "atlas", "segment", image, "--model", model, "-o", folder]
         subprocess.run(command, check=True, capture_output=True)
         seconds["command"].append(time.perf_counter() - start)
-        return read_image(Path(folder) / "labels.nii.gz").array
+        return read_image(Path(folder) / "labels.nii.gz")
 
 
 def cancel_midway(panel):
@@ -80,6 +82,8 @@ def one_round(panel, image, model):
         panel.logic.segment(volume, model)
     user.wait_for_all_jobs()
     labels = user.labels_of(result, volume)
+    # Slicer reverses the slices of a left-handed file as it loads it.
+    expected = expected.oriented_like(finish(imageFromVolume(volume)).grid).array
 
     label = int(np.bincount(labels.ravel())[1:].argmax()) + 1
     stroke = np.zeros(labels.shape, bool)

@@ -16,6 +16,7 @@ from anatomykit import InputError, progress
 PATH = click.Path(path_type=Path, readable=False)
 
 output_option = click.option("-o", "--output", type=PATH, required=True, metavar="DIR", help="Folder for the results.")
+dicom_option = click.option("--dicom", is_flag=True, help="Also write a DICOM segmentation, for DICOM input.")
 device_option = click.option("--device", metavar="NAME", help="cpu, cuda or cuda:N.  [default: cuda if there is one]")
 
 

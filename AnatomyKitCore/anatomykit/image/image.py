@@ -14,11 +14,13 @@ class Image:
     """Voxels [k, j, i] in their native type, on a grid. A planar image has one slice.
 
     `source` names the image in error messages. It never goes into results or models.
+    `dicom_files` are the files it was read from, if they were DICOM: what an exported segmentation refers to.
     """
 
     array: np.ndarray
     grid: Grid
     source: str = "the image"
+    dicom_files: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.array.shape != self.grid.shape:

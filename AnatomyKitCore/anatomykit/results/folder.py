@@ -11,7 +11,7 @@ from typing import Any
 
 from anatomykit import __version__
 from anatomykit.errors import InputError, blaming
-from anatomykit.image import Segmentation, write_segmentation
+from anatomykit.image import Image, Segmentation, write_segmentation
 from anatomykit.image.files import PathLike
 
 FORMAT_VERSION = 1
@@ -19,12 +19,16 @@ RESULT = "result.json"
 REPORT = "report.html"
 LABELS = "labels.nii.gz"
 SEGMENTATION = "segmentation.seg.nrrd"
+DICOM_SEGMENTATION = "segmentation.dcm"
 JOURNAL = ".anatomykit-unfinished.json"  # while files are being moved in: the hashes that may be overwritten
 ELSEWHERE = "choose another output folder, or move that file away"
 
 
-def check_destination(folder: PathLike) -> None:
-    """Refuse, before any work is done, a folder whose result has been edited."""
+def check_destination(folder: PathLike, dicom: Image | None = None) -> None:
+    """Refuse, before any work is done, a folder whose result has been edited, or a `dicom` image that is not DICOM."""
+    if dicom is not None and not dicom.dicom_files:
+        cause = "it was not read from DICOM, so a DICOM segmentation has nothing to refer to"
+        raise InputError(dicom.source, cause, "give the DICOM files, or leave out --dicom")
     folder = Path(folder)
     if not next(path for path in (folder, *folder.absolute().parents) if path.exists()).is_dir():
         raise InputError(folder, "a file is in the way", "give a folder for the output")
@@ -55,13 +59,23 @@ def staged(folder: PathLike, application: str, summary: Mapping[str, Any]) -> It
 
 
 def write_analysis(
-    folder: PathLike, application: str, summary: Mapping[str, Any], segmentation: Segmentation, report: str
+    folder: PathLike,
+    application: str,
+    summary: Mapping[str, Any],
+    segmentation: Segmentation,
+    report: str,
+    dicom: Image | None = None,
 ) -> None:
-    """The four files of an analysis."""
+    """The four files of an analysis and, if `dicom` is given, a DICOM segmentation that refers to that image."""
+    check_destination(folder, dicom)
     with staged(folder, application, summary) as stage:
         write_segmentation(segmentation, stage / LABELS)
         write_segmentation(segmentation, stage / SEGMENTATION)
         (stage / REPORT).write_text(report, encoding="utf-8")
+        if dicom is not None:
+            from anatomykit.results.dicom_seg import write_seg
+
+            write_seg(segmentation, dicom, stage / DICOM_SEGMENTATION)
 
 
 def _move_in(stage: Path, folder: Path, hashes: dict[str, str]) -> None:

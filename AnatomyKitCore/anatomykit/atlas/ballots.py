@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from anatomykit.atlas.classes import Classes
-from anatomykit.atlas.member import fusion_spacing
+from anatomykit.atlas.member import Atlas, fusion_spacing
 from anatomykit.atlas.model import AtlasModel
 from anatomykit.atlas.propagation import Alignment, Registered
 from anatomykit.device import each
@@ -31,7 +31,11 @@ class Ballots:
     class_count: int
 
 
-def collect(image: Image, model: AtlasModel, alignment: Alignment, device: torch.device) -> Ballots:
+def collect(
+    image: Image, model: AtlasModel, alignment: Alignment, device: torch.device, classes: Classes | None = None
+) -> Ballots:
+    """The votes are numbered by `classes`, which are the model's unless given."""
+    classes = classes or model.classes
     part = image.crop(image.grid.box_around(apply_affine(np.linalg.inv(alignment.affine), alignment.region)))
     finest_atlas = min(float(atlas.grid.spacing.min()) for atlas in model.atlases)
     target = alignment.window.working_copy(part, max(fusion_spacing(part.grid), finest_atlas), device)
@@ -43,13 +47,13 @@ def collect(image: Image, model: AtlasModel, alignment: Alignment, device: torch
         registered = alignment.atlases[number]
         points = _sources(target.grid, model, alignment, registered)
         images[number] = model.atlases[registered.index].scan(device).at(points)[0]
-        votes[number] = _votes_at(points, model, registered)
+        votes[number] = _votes_at(points, model.atlases[registered.index], classes)
 
     list(each(carry, range(len(images))))
     labels = [set(model.atlases[registered.index].boxes) for registered in alignment.atlases]
-    _abstain_on_missing(votes, labels, model.classes)
+    _abstain_on_missing(votes, labels, classes)
     fits = images.new_tensor([registered.fit for registered in alignment.atlases])
-    return Ballots(target.grid, target.data[0].contiguous(), images, votes, fits, len(model.classes))
+    return Ballots(target.grid, target.data[0].contiguous(), images, votes, fits, len(classes))
 
 
 def _sources(grid: Grid, model: AtlasModel, alignment: Alignment, registered: Registered) -> Tensor:
@@ -60,20 +64,19 @@ def _sources(grid: Grid, model: AtlasModel, alignment: Alignment, registered: Re
     return transformed(np.linalg.inv(model.atlases[registered.index].affine), points)
 
 
-def _votes_at(points: Tensor, model: AtlasModel, registered: Registered) -> Tensor:
-    atlas = model.atlases[registered.index]
-    numbers = {members: number for number, members in enumerate(model.classes)}
-    table = torch.tensor([numbers[members] for members in atlas.classes], dtype=torch.int16, device=points.device)
-    own = atlas.own_classes_at(points)
-    votes = table.index_select(0, own.flatten().int()).view(own.shape)
-    return votes.masked_fill_(depth_inside(atlas.grid, points) < 0, ABSTAINS)
+def _votes_at(points: Tensor, atlas: Atlas, classes: Classes) -> Tensor:
+    return atlas.classes_at(points, classes).masked_fill_(depth_inside(atlas.grid, points) < 0, ABSTAINS)
 
 
 def _labelled_box(grid: Grid, model: AtlasModel, alignment: Alignment, device: torch.device) -> tuple[slice, ...]:
     """The voxels near any atlas's labels, found on a coarser grid."""
     coarse = grid.coarsened(2 * grid.voxel_mm3 ** (1 / 3))
     labelled = torch.zeros(coarse.shape, dtype=torch.bool, device=device)
-    for votes in each(lambda one: _votes_at(_sources(coarse, model, alignment, one), model, one), alignment.atlases):
+
+    def carry(one: Registered) -> Tensor:
+        return _votes_at(_sources(coarse, model, alignment, one), model.atlases[one.index], model.classes)
+
+    for votes in each(carry, alignment.atlases):
         labelled |= votes > 0
     box = bounding_box(labelled.cpu().numpy())
     return grid.box_around(coarse.crop(box).corners if box else grid.corners, MARGIN_VOXELS * grid.voxel_mm3 ** (1 / 3))

@@ -25,7 +25,9 @@ from anatomykit.registration.keypoints import match
 from anatomykit.registration.scales import Scales
 
 
-def build(atlases: ScanSource, output: PathLike | None = None, *, device: str | None = None) -> AtlasModel:
+def build(
+    atlases: ScanSource, output: PathLike | None = None, *, steps: int | None = None, device: str | None = None
+) -> AtlasModel:
     """Co-register labelled scans, from a folder or a list. The model holds their images, and is saved to `output`."""
     if output is not None:
         FILES.check_destination(output)

@@ -105,8 +105,7 @@ def _gather(
 def _stored(atlas: Atlas, structures: Sequence[Structure]) -> Case:
     drawn = [structure for structure in structures if structure.label in atlas.boxes]
     masks = (np.isin(atlas.voxel_classes, holding(atlas.classes, structure.label)) for structure in drawn)
-    image = Image(atlas.unscaled(torch.device("cpu")).numpy(), atlas.grid, atlas.name)
-    return image, Segmentation.from_masks(atlas.grid, drawn, masks), {label: label for label in atlas.boxes}
+    return atlas.image(), Segmentation.from_masks(atlas.grid, drawn, masks), {label: label for label in atlas.boxes}
 
 
 def _scores(case: str, found: Segmentation, reference: Segmentation, numbering: dict[int, int]) -> list[Row]:

@@ -97,6 +97,10 @@ class Atlas:
         stored = torch.from_numpy(self.intensities).to(device).float()
         return stored.mul_(self.window.high - self.window.low).add_(self.window.low)
 
+    def image(self) -> Image:
+        """The stored copy of the scan, in its own units."""
+        return Image(self.unscaled(torch.device("cpu")).numpy(), self.grid, self.name)
+
     def scan(self, device: torch.device) -> Volume:
         """Normalised, in its own space."""
         return Volume(self.window.normalise(self.unscaled(device))[None], self.grid)
@@ -104,6 +108,13 @@ class Atlas:
     def own_classes_at(self, points: torch.Tensor) -> torch.Tensor:
         """The index into `classes` at points of its own space."""
         return Volume(torch.from_numpy(self.voxel_classes).to(points.device)[None], self.grid).nearest_at(points)[0]
+
+    def classes_at(self, points: torch.Tensor, classes: Classes) -> torch.Tensor:
+        """The index into a model's `classes` at points of its own space."""
+        numbers = {members: number for number, members in enumerate(classes)}
+        table = torch.tensor([numbers[members] for members in self.classes], dtype=torch.int16, device=points.device)
+        own = self.own_classes_at(points)
+        return table.index_select(0, own.flatten().int()).view(own.shape)
 
     def classes_through(self, field: Volume) -> torch.Tensor:
         """The index into `classes` at each node of a field that leads to this atlas."""

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -27,6 +28,15 @@ ATLAS_ARRAYS = ("intensities", "voxel_classes", "keypoint_points", "keypoint_cod
 
 
 @dataclass(frozen=True, eq=False)
+class Stage:
+    """What was learned from the atlases named in `sources`. It goes when one of them is removed."""
+
+    sources: tuple[str, ...]
+    arrays: Arrays
+    details: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
 class AtlasModel:
     """`warnings` are those of the build or change that made it; they are not stored."""
 
@@ -34,6 +44,7 @@ class AtlasModel:
     atlases: tuple[Atlas, ...]
     frame: Frame
     warnings: tuple[str, ...] = ()
+    stages: Mapping[str, Stage] = field(default_factory=dict)
 
     @cached_property
     def classes(self) -> Classes:
@@ -47,13 +58,15 @@ class AtlasModel:
             "atlases": [_atlas_entry(atlas) for atlas in self.atlases],
             "scales": asdict(frame.scales),
             "keypoint_spacing": frame.keypoint_spacing,
+            "stages": {name: {"sources": one.sources, **one.details} for name, one in self.stages.items()},
         }
         parts = {f"atlas:{atlas.name}": _atlas_arrays(atlas) for atlas in self.atlases}
+        parts |= {f"stage:{name}": stage.arrays for name, stage in self.stages.items()}
         parts["frame"] = {
             "template": frame.template[0].data.cpu().numpy(),
             "template_grid": frame.template[0].grid.affine,
             "focus": frame.focus.data.cpu().numpy(),
-            "fields": torch.stack([field.data for field in frame.fields]).cpu().numpy(),
+            "fields": torch.stack([one.data for one in frame.fields]).cpu().numpy(),
             "cluster_points": frame.clusters.centres.points,
             "cluster_descriptors": frame.clusters.centres.descriptors,
             "cluster_members": frame.clusters.members,
@@ -77,9 +90,13 @@ def load_model(folder: PathLike) -> AtlasModel:
             scales.pyramid(Volume(torch.from_numpy(arrays["template"]), grid)),
             Volume(torch.from_numpy(arrays["focus"]), halved(grid)),
             Clusters(Keypoints(arrays["cluster_points"], arrays["cluster_descriptors"]), arrays["cluster_members"]),
-            tuple(Volume(field, halved(grid)) for field in torch.from_numpy(arrays["fields"])),
+            tuple(Volume(one, halved(grid)) for one in torch.from_numpy(arrays["fields"])),
         )
-        model = AtlasModel(structures, atlases, frame)
+        stages = {
+            name: Stage(tuple(entry.pop("sources")), parts[f"stage:{name}"], entry)
+            for name, entry in manifest["stages"].items()
+        }
+        model = AtlasModel(structures, atlases, frame, stages=stages)
         _check(model)
     return model
 

@@ -7,6 +7,7 @@ import torch
 
 from anatomykit import progress
 from anatomykit.atlas.frame import Frame
+from anatomykit.atlas.member import Atlas
 from anatomykit.atlas.model import AtlasModel
 from anatomykit.atlas.settings import Settings
 from anatomykit.device import each
@@ -49,14 +50,19 @@ class Alignment:
     atlases: list[Registered]
 
 
-def align(image: Image, model: AtlasModel, settings: Settings, device: torch.device) -> Alignment:
+def align(
+    image: Image, model: AtlasModel, settings: Settings, device: torch.device, placed: Atlas | None = None
+) -> Alignment:
+    """`placed` is the atlas that the image is a copy of, whose window and keypoints are those of its whole scan."""
     frame = model.frame.to(device)
-    check_extent(image, frame.keypoint_spacing)
-    whole = Window.of(image)
+    if not placed:
+        check_extent(image, frame.keypoint_spacing)
+    whole = placed.window if placed else Window.of(image)
     model.atlases[0].window.check_modality(whole, image.source, "the model")
     progress.report("Matching keypoints", 0.0)
     overview = whole.working_copy(image, frame.keypoint_spacing, device)
-    placement = match_keypoints(overview, frame.keypoint_spacing, frame.clusters.centres)
+    known = placed.keypoints if placed else None
+    placement = match_keypoints(overview, frame.keypoint_spacing, frame.clusters.centres, known)
     affine = locate(overview, placement, frame.template[-1])
 
     progress.report("Registering to the common frame", 0.15)

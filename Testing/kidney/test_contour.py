@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from kidney.children import dice
 
+from anatomykit.image.polygons import filled
 from anatomykit.kidney import contour
 
 ellipses = st.tuples(st.floats(14, 30), st.floats(0.4, 0.7), st.floats(-0.6, 0.6))
@@ -19,10 +20,10 @@ def ellipse(half_length, slimness, tilt):
 @given(ellipses, st.sampled_from(["left", "right"]))
 def test_a_ring_survives_being_filled_and_traced(parameters, side):
     polygon = ellipse(*parameters)
-    mask = contour.filled(polygon, (80, 80))
+    mask = filled(polygon, (80, 80))
     ring = contour.ring_of(mask, side)
     assert mask.sum() == pytest.approx(np.pi * parameters[0] ** 2 * parameters[1], rel=0.04)
-    assert dice(contour.filled(ring, mask.shape), mask) > 0.98
+    assert dice(filled(ring, mask.shape), mask) > 0.98
     assert contour.length(ring) == pytest.approx(2 * parameters[0], abs=1.5)
 
 
@@ -44,6 +45,6 @@ def test_the_borders_of_any_mask_enclose_its_pixels(mask):
 
 
 def test_a_kidney_drawn_in_two_pieces_is_bridged():
-    whole = contour.filled(ellipse(25, 0.5, 0), (80, 80))
+    whole = filled(ellipse(25, 0.5, 0), (80, 80))
     cut = whole & (np.abs(np.arange(80) - 38) > 2)[:, None]
-    assert dice(contour.filled(contour.ring_of(cut, "left"), whole.shape), whole) > 0.96
+    assert dice(filled(contour.ring_of(cut, "left"), whole.shape), whole) > 0.96

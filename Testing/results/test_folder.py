@@ -1,11 +1,24 @@
 import hashlib
+import itertools
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 from anatomykit import InputError
 from anatomykit.results.folder import staged
+
+KILLED = """
+import os, pathlib, sys
+from anatomykit.results.folder import staged
+move = pathlib.Path.replace
+pathlib.Path.replace = lambda path, to: os._exit(9) if to == pathlib.Path(sys.argv[1], "b") else move(path, to)
+with staged(sys.argv[1], "test", {}) as stage:
+    for name in "ab":
+        (stage / name).write_text("two")
+"""
 
 
 def write(folder, **files):
@@ -49,18 +62,28 @@ def test_a_failure_while_writing_leaves_no_folder(tmp_path):
     assert not (tmp_path / "out").exists()
 
 
-def test_a_run_stopped_while_moving_files_in_is_unfinished_and_can_be_repeated(tmp_path, monkeypatch):
+@pytest.mark.parametrize("failure", [KeyboardInterrupt, PermissionError])
+@pytest.mark.parametrize("moves", range(1, 7))
+def test_a_run_stopped_while_moving_files_in_leaves_the_earlier_result(tmp_path, monkeypatch, failure, moves):
     write(tmp_path, a="one", b="one")
-    move = Path.replace
+    earlier, move, count = (tmp_path / "result.json").read_text(), Path.replace, itertools.count()
 
-    def stop_at_b(path, target):
-        if path.name == "b":
-            raise KeyboardInterrupt
+    def stop_once(path, target):
+        if next(count) == moves:
+            raise failure
         return move(path, target)
 
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Path, "replace", stop_at_b)
+    with monkeypatch.context() as patch, pytest.raises(failure):
+        patch.setattr(Path, "replace", stop_once)
         write(tmp_path, a="two", b="two")
+    assert [(tmp_path / name).read_text() for name in ("a", "b", "result.json")] == ["one", "one", earlier]
+    write(tmp_path, a="three", b="three")
+    assert contents(tmp_path) == {"a": "three", "b": "three"}
+
+
+def test_a_run_killed_while_moving_files_in_is_unfinished_and_can_be_repeated(tmp_path):
+    write(tmp_path, a="one", b="one")
+    assert subprocess.run([sys.executable, "-c", KILLED, tmp_path]).returncode == 9
     assert not (tmp_path / "result.json").exists()
     write(tmp_path, a="three", b="three")
     assert contents(tmp_path) == {"a": "three", "b": "three"}

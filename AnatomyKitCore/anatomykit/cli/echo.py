@@ -11,6 +11,7 @@ from anatomykit.cli.common import (
     PATH,
     Group,
     device_option,
+    dicom_option,
     method_option,
     output_option,
     print_report_path,
@@ -56,6 +57,7 @@ def lv() -> None:
 @click.option("--two-chamber", type=PATH, metavar="CINE", help="The second view, for biplane volumes.")
 @click.option("--cannula", is_flag=True, help="A cannula hides the apex: give the diameter, but no volumes.")
 @method_option("--method", library.LV_METHODS)
+@dicom_option
 def segment(cine: Path, output: Path, **settings: Any) -> None:
     """Outline the left ventricle in every frame, and measure each beat.
 
@@ -96,6 +98,7 @@ def septum() -> None:
 @cine_options
 @side_option
 @method_option("--method", library.SEPTUM_METHODS)
+@dicom_option
 def measure(cine: Path, output: Path, **settings: Any) -> None:
     """Outline the septum in every frame, and measure its shape.
 

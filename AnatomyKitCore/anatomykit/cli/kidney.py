@@ -9,6 +9,7 @@ from anatomykit import kidney as library
 from anatomykit.cli.common import (
     PATH,
     Group,
+    dicom_option,
     output_option,
     print_report_path,
     print_table,
@@ -33,6 +34,7 @@ def kidney() -> None:
 @click.option("--threshold", type=float, metavar="P", help="The probability from which a region is a defect.")
 @click.option("--classifier", type=click.Choice(library.CLASSIFIERS), help="[default: the model's best]")
 @click.option("--labels", type=PATH, metavar="FILE", help="Measure these corrected outlines and defects.")
+@dicom_option
 def analyze(images: tuple[Path, ...], output: Path, **settings: Any) -> None:
     """Outline the kidneys, find uptake defects and measure split function.
 

@@ -16,7 +16,7 @@ from anatomykit.echo.evidence import Evidence
 from anatomykit.echo.outlines import Discs
 from anatomykit.echo.result import CineResult, beat_entry, frame_entries, mean_of, view_entry
 from anatomykit.errors import InputError
-from anatomykit.image.cine_files import CineSource
+from anatomykit.image.cine_files import CineSource, as_cine
 from anatomykit.image.files import PathLike
 from anatomykit.image.segmentation import Structure
 from anatomykit.results.folder import check_destination
@@ -48,17 +48,20 @@ def segment_lv(
     cannula: bool = False,
     model: PathLike | None = None,
     device: str | None = None,
+    dicom: bool = False,
 ) -> LVResult:
     """Outline the cavity and measure its function. With `output`, also write the result folder.
 
     `anchors` belong to `cine`. `pixel_size` overrides its own, and serves `two_chamber` only if that has none.
     """
     from anatomykit.echo.analysis import analyse
-    from anatomykit.image.cine_files import as_cine
 
+    with progress.part(None, 0, 0.1):
+        cine = as_cine(cine)
+    original = cine.image if dicom else None
     if output:
-        check_destination(output)
-    with progress.part(None, 0, 1 if two_chamber is None else 0.5):
+        check_destination(output, original)
+    with progress.part(None, 0.1, 1 if two_chamber is None else 0.5):
         evidence = analyse(cine, pixel_size, model, device=device)
     result = solve_lv(evidence, Constraints(first_frame_pins(anchors, LVResult.ANCHORS, evidence)), method, cannula)
     if two_chamber is not None:
@@ -67,7 +70,7 @@ def segment_lv(
             second = analyse(other, None if other.calibrated else pixel_size, model, device=device)
         result = biplane(result, solve_lv(second, None, method, cannula))
     if output:
-        result.write(output)
+        result.write(output, original)
     return result
 
 

@@ -7,22 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
+from anatomykit.image import polygons
+
 DISCS = 20
 RAYS = 120
 
 
 def filled(outline: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """The pixels whose centres lie inside."""
-    mask = np.zeros(shape, bool)
-    (left, top), (right, bottom) = np.clip(
-        [np.floor(outline.min(0)), np.ceil(outline.max(0)) + 1], 0, shape[::-1]
-    ).astype(int)
-    crossings = _crossings(outline, np.arange(top, bottom))
-    row, edge = np.nonzero(~np.isnan(crossings))
-    changes = np.zeros((bottom - top, right - left + 1), np.uint8)
-    np.add.at(changes, (row, np.clip(np.ceil(crossings[row, edge]) - left, 0, right - left).astype(int)), 1)
-    mask[top:bottom, left:right] = changes.cumsum(1, np.uint8)[:, :-1] % 2
-    return mask
+    return polygons.filled(outline[:, ::-1], shape)
 
 
 def largest_piece(mask: np.ndarray) -> np.ndarray:

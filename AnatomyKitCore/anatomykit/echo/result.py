@@ -13,6 +13,7 @@ from anatomykit.echo.beats import Beat
 from anatomykit.echo.evidence import Evidence
 from anatomykit.echo.outlines import filled
 from anatomykit.image.files import PathLike
+from anatomykit.image.image import Image
 from anatomykit.image.segmentation import Segmentation, Structure
 
 
@@ -48,10 +49,10 @@ class CineResult:
 
         return cine_report(self)
 
-    def write(self, folder: PathLike) -> None:
+    def write(self, folder: PathLike, dicom: Image | None = None) -> None:
         from anatomykit.results.folder import write_analysis
 
-        write_analysis(folder, self.APPLICATION, self.summary, self.segmentation, self.report())
+        write_analysis(folder, self.APPLICATION, self.summary, self.segmentation, self.report(), dicom)
 
 
 def frame_entries(

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from anatomykit import progress
 from anatomykit.echo import SEPTUM_METHODS
 from anatomykit.echo.anchors import AnchorSource, Constraints, first_frame_pins
 from anatomykit.echo.beats import find_beats
@@ -17,7 +18,7 @@ from anatomykit.echo.result import CineResult, beat_entry, frame_entries, mean_o
 from anatomykit.echo.tracking import track
 from anatomykit.echo.wall import THINNEST, Wall, find_borders, network_wall, spaced, straight_wall
 from anatomykit.errors import InputError
-from anatomykit.image.cine_files import CineSource
+from anatomykit.image.cine_files import CineSource, as_cine
 from anatomykit.image.files import PathLike
 from anatomykit.image.segmentation import Structure
 from anatomykit.results.folder import check_destination
@@ -48,16 +49,21 @@ def measure_septum(
     method: str = "guided",
     model: PathLike | None = None,
     device: str | None = None,
+    dicom: bool = False,
 ) -> SeptumResult:
     """Outline the septum and measure its shape. With `output`, also write the result folder."""
     from anatomykit.echo.analysis import analyse
 
+    with progress.part(None, 0, 0.1):
+        cine = as_cine(cine)
+    original = cine.image if dicom else None
     if output:
-        check_destination(output)
-    evidence = analyse(cine, pixel_size, model, septum_side, device)
+        check_destination(output, original)
+    with progress.part(None, 0.1, 1):
+        evidence = analyse(cine, pixel_size, model, septum_side, device)
     result = solve_septum(evidence, Constraints(first_frame_pins(anchors, SeptumResult.ANCHORS, evidence)), method)
     if output:
-        result.write(output)
+        result.write(output, original)
     return result
 
 

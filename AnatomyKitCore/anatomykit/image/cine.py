@@ -11,7 +11,7 @@ import PIL.Image
 
 from anatomykit.errors import InputError
 from anatomykit.image.grid import Grid, scale_and_shift
-from anatomykit.image.image import Image
+from anatomykit.image.image import DicomFrames, Image
 
 CHROMA = 45  # of 255: more than a faint tint and JPEG add to grey
 TINTED_SHARE = 0.7
@@ -33,6 +33,11 @@ class Cine:
     times: np.ndarray | None = None
     source: str = "the cine"
     notes: tuple[str, ...] = ()
+    dicom: DicomFrames | None = None
+
+    @property
+    def image(self) -> Image:
+        return Image(self.frames.reshape(self.grid.shape), self.grid, self.source, self.dicom)
 
     @classmethod
     def of_image(cls, image: Image, times: np.ndarray | None = None) -> Cine:

@@ -1,18 +1,17 @@
 """Cines from any file that holds one."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import PIL.Image
 
-from anatomykit.errors import InputError, blaming
+from anatomykit.errors import InputError
 from anatomykit.image.cine import Cine, grey_frames, stacked
+from anatomykit.image.dicom.finding import is_dicom
 from anatomykit.image.files import MODULE_BY_SUFFIX, PathLike, read_image, split_name
-from anatomykit.image.grid import FLIP_RAS_LPS, Grid, scale_and_shift
+from anatomykit.image.grid import Grid
 from anatomykit.image.image import Image
-from anatomykit.image.limits import check_size
-from anatomykit.image.planar import PICTURE_SUFFIXES
+from anatomykit.image.limits import reading
+from anatomykit.image.picture import PICTURE_SUFFIXES, read_picture
 
 CineSource = Cine | Image | PathLike
 
@@ -33,7 +32,7 @@ def read_cine(path: PathLike) -> Cine:
         raise InputError(
             path, "this is a folder" if path.is_dir() else "there is no such file", f"give a {FORMATS} file"
         )
-    with blaming(path, "the file is truncated or damaged", "copy or export it again"):
+    with reading(path):
         if suffix := split_name(path)[1]:
             reader = {"nifti": _read_nifti, "nrrd_file": _read_nrrd}.get(MODULE_BY_SUFFIX[suffix])
             return reader(path) if reader else Cine.of_image(read_image(path))
@@ -42,15 +41,11 @@ def read_cine(path: PathLike) -> Cine:
 
             return video.read(path)
         if path.suffix.lower() in PICTURE_SUFFIXES:
-            with PIL.Image.open(path) as file:
-                pixels = np.asarray(file if file.mode.startswith("I") else file.convert("RGB"))
-            return Cine.of_frames(stacked(grey_frames([pixels]), 1), (1, 1), source=str(path))
-        from pydicom.misc import is_dicom
-
-        from anatomykit.image import us_dicom
-
+            return Cine.of_frames(stacked(grey_frames([read_picture(path)]), 1), (1, 1), source=str(path))
         if not is_dicom(path):
             raise InputError(path, "this is not a known format", f"use {FORMATS}")
+        from anatomykit.image import us_dicom
+
         return us_dicom.read(path)
 
 
@@ -68,14 +63,10 @@ def _plausible(times: np.ndarray) -> np.ndarray | None:
 
 
 def _read_nifti(path: Path) -> Cine:
-    """A cine needs no orientation in the patient, so a header without one is accepted, here and for NRRD."""
-    import nibabel
+    from anatomykit.image import nifti
 
-    file: Any = nibabel.load(path)
-    check_size(path, file.shape, file.get_data_dtype().itemsize)
-    array, (space, time) = np.asarray(file.dataobj).T, file.header.get_xyzt_units()
-    matrix = scale_and_shift({"meter": 1e3, "micron": 1e-3}.get(space, 1)) @ FLIP_RAS_LPS @ file.affine
-    step = float(file.header["pixdim"][4]) * SECONDS_PER_UNIT.get(time, 0) * (array.ndim == 4)
+    array, matrix, header = nifti.read_with_header(path, oriented=False)
+    step = float(header["pixdim"][4]) * SECONDS_PER_UNIT.get(header.get_xyzt_units()[1], 0) * (array.ndim == 4)
     colour = bool(array.dtype.names)
     if colour:
         array = np.stack([array[name] for name in "RGB"], -1)
@@ -83,23 +74,18 @@ def _read_nifti(path: Path) -> Cine:
 
 
 def _read_nrrd(path: Path) -> Cine:
-    import nrrd
-
     from anatomykit.image import nrrd_file
 
-    header = nrrd.read_header(str(path))
-    if "space" not in header and header["dimension"] == 3:
-        check_size(path, tuple(header["sizes"]), 1)
-        sides = np.nan_to_num(header.get("spacings", np.diag(header.get("space directions", np.eye(3)))), nan=1)
-        return _of_array(nrrd.read(str(path), index_order="C")[0], scale_and_shift(sides), None, path)
-    array, matrix, header = nrrd_file.read_with_header(path)
+    array, matrix, header = nrrd_file.read_with_header(path, oriented=False)
     kinds = [kind.lower() for kind in header.get("kinds", [])]
     values: list[str] = next((text.split() for key, text in header.items() if key.endswith("index values")), [])
     units = [*header.get("units", []), *(text for key, text in header.items() if key.endswith("index unit"))]
     unit = next((unit for unit in units if unit in SECONDS_PER_UNIT), "")
-    colour = bool(kinds) and ("color" in kinds[0] or kinds[0] == "vector") and header["sizes"][0] in (3, 4)
+    colour = (
+        array.ndim > 3 and bool(kinds) and ("color" in kinds[0] or kinds[0] == "vector") and array.shape[-4] in (3, 4)
+    )
     if colour:
-        array = np.moveaxis(array, array.ndim - 1 - min(3, kinds.count("domain") + kinds.count("space")), -1)[..., :3]
+        array = np.moveaxis(array, -4, -1)[..., :3]
     return _of_array(array, matrix, seconds(values, unit) if values else None, path, colour)
 
 

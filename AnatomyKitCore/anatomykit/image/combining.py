@@ -1,9 +1,11 @@
 """Comparing and splicing two segmentations on one grid, each structure within its own box."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from anatomykit.image.grid import Box, enclosing
-from anatomykit.image.segmentation import Segmentation, label_type
+from anatomykit.image.segmentation import Part, Segmentation
 
 
 def differences(first: Segmentation, second: Segmentation) -> np.ndarray:
@@ -16,15 +18,19 @@ def differences(first: Segmentation, second: Segmentation) -> np.ndarray:
 
 
 def choose(where: np.ndarray, inside: Segmentation, outside: Segmentation) -> Segmentation:
-    """`inside`'s structures, as `inside` draws them `where` and as `outside` does elsewhere."""
-    layers = [np.zeros(inside.grid.shape, label_type(s.label for s in inside.structures))]
-    for structure in inside.structures:
-        if box := box_in_both(structure.label, inside, outside):
-            mask = np.where(where[box], inside.mask(structure.label, box), outside.mask(structure.label, box))
-            if all(layer[box][mask].any() for layer in layers):
-                layers.append(np.zeros_like(layers[0]))
-            next(layer for layer in layers if not layer[box][mask].any())[box][mask] = structure.label
-    return Segmentation(tuple(layers), inside.grid, inside.structures, inside.source)
+    """`inside`'s structures, as `inside` draws them `where` and as `outside` does elsewhere.
+
+    Of two that overlap, the one in the higher layer of `inside` stays on top.
+    """
+
+    def part(label: int) -> Part | None:
+        box = box_in_both(label, inside, outside)
+        return (box, np.where(where[box], inside.mask(label, box), outside.mask(label, box))) if box else None
+
+    layers = {label: layer for label, (layer, _) in (outside.places | inside.places).items()}
+    upwards = sorted(inside.structures, key=lambda structure: layers.get(structure.label, 0))
+    chosen = Segmentation.from_parts(inside.grid, upwards, (part(each.label) for each in upwards), inside.source)
+    return replace(chosen, structures=inside.structures)
 
 
 def box_in_both(label: int, first: Segmentation, second: Segmentation) -> Box | None:

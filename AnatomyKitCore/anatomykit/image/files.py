@@ -10,9 +10,10 @@ from types import ModuleType
 
 import numpy as np
 
-from anatomykit.errors import InputError, blaming
+from anatomykit.errors import InputError
 from anatomykit.image.grid import Grid
 from anatomykit.image.image import Image
+from anatomykit.image.limits import reading
 from anatomykit.image.segmentation import Segmentation
 
 PathLike = str | os.PathLike[str]
@@ -39,17 +40,34 @@ def split_name(path: PathLike) -> tuple[str, str]:
 
 
 def read_image(path: PathLike) -> Image:
-    """Read NIfTI, NRRD or MetaImage. A 2D file gives one slice; a 4D file must hold one volume."""
+    """Read NIfTI, NRRD, MetaImage, or a CT or MR series from its folder or any of its files.
+
+    A 2D file gives one slice; a 4D file must hold one volume.
+    """
     path = Path(path)
     with _reading(path):
+        if _may_be_dicom(path):
+            from anatomykit.image.dicom import scan
+
+            return scan.read(path)
         array, matrix = _format(path).read(path)
         return _single_volume(array, matrix, path)
 
 
-def read_segmentation(path: PathLike, names: Mapping[int, str] | None = None) -> Segmentation:
-    """Read Slicer's `.seg.nrrd`, or a label image whose values `names` may name."""
+def read_segmentation(
+    path: PathLike, names: Mapping[int, str] | None = None, scan: Image | None = None
+) -> Segmentation:
+    """Read Slicer's `.seg.nrrd`, a DICOM SEG or RTSTRUCT, or a label image whose values `names` may name.
+
+    `scan` is what the labels were drawn on: contours are filled on its voxels.
+    """
     path = Path(path)
-    if MODULE_BY_SUFFIX.get(split_name(path)[1]) != "nrrd_file":
+    if _may_be_dicom(path):
+        from anatomykit.image.dicom import labels
+
+        with _reading(path):
+            return labels.read(path, scan)
+    if MODULE_BY_SUFFIX[split_name(path)[1]] != "nrrd_file":
         return Segmentation.from_labels(read_image(path), names)
     from anatomykit.image import nrrd_file, seg_nrrd
 
@@ -64,10 +82,14 @@ def as_image(source: ImageSource) -> Image:
     return source if isinstance(source, Image) else read_image(source)
 
 
-def as_segmentation(source: SegmentationSource, names: Mapping[int, str] | None = None) -> Segmentation:
+def as_segmentation(
+    source: SegmentationSource, names: Mapping[int, str] | None = None, scan: Image | None = None
+) -> Segmentation:
     if isinstance(source, Segmentation):
         return source
-    return Segmentation.from_labels(source, names) if isinstance(source, Image) else read_segmentation(source, names)
+    if isinstance(source, Image):
+        return Segmentation.from_labels(source, names)
+    return read_segmentation(source, names, scan)
 
 
 def write_image(image: Image, path: PathLike) -> None:
@@ -93,12 +115,14 @@ def _format(path: Path) -> ModuleType:
     return importlib.import_module(f"anatomykit.image.{MODULE_BY_SUFFIX[suffix]}")
 
 
+def _may_be_dicom(path: Path) -> bool:
+    return path.is_dir() or not split_name(path)[1]
+
+
 def _reading(path: Path) -> AbstractContextManager[None]:
-    if path.is_dir():
-        raise InputError(path, "this is a folder", "give a NIfTI, NRRD or MetaImage file")
     if not path.exists():
         raise InputError(path, "there is no such file", "check the path")
-    return blaming(path, "the file is truncated or damaged", "copy or export it again")
+    return reading(path)
 
 
 def _grid(array: np.ndarray, ijk_to_lps: np.ndarray, path: Path) -> Grid:

@@ -6,7 +6,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from anatomykit.image.grid import Box, Grid
+from anatomykit.image.grid import Box, Grid, scale_and_shift
+
+
+@dataclass(frozen=True, eq=False)
+class DicomFrames:
+    """The file and frame that each slice of `grid` was read from, and the UID of their frame of reference."""
+
+    frames: tuple[tuple[str, int], ...]
+    grid: Grid
+    space: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -14,13 +23,13 @@ class Image:
     """Voxels [k, j, i] in their native type, on a grid. A planar image has one slice.
 
     `source` names the image in error messages. It never goes into results or models.
-    `dicom_files` are the files it was read from, if they were DICOM: what an exported segmentation refers to.
+    `dicom` is what an exported segmentation refers to, if the image was read from DICOM.
     """
 
     array: np.ndarray
     grid: Grid
     source: str = "the image"
-    dicom_files: tuple[str, ...] = ()
+    dicom: DicomFrames | None = None
 
     def __post_init__(self) -> None:
         if self.array.shape != self.grid.shape:
@@ -44,6 +53,13 @@ class Image:
         turned = self.oriented_like(grid)
         if turned.grid.matches(grid):
             return replace(turned, grid=grid)
+        corner = turned.grid.to_index(grid.to_world([0, 0, 0])).round().astype(int)
+        if Grid(grid.shape, turned.grid.affine @ scale_and_shift(shift=corner)).matches(grid):  # cropped or padded
+            low = np.maximum(corner, 0)
+            high = np.maximum(np.minimum(corner + grid.shape, turned.grid.shape), low)
+            array = np.zeros(grid.shape, self.array.dtype)
+            array[*map(slice, low - corner, high - corner)] = turned.array[*map(slice, low, high)]
+            return replace(self, array=array, grid=grid)
         from scipy import ndimage
 
         matrix = np.linalg.inv(self.grid.affine) @ grid.affine

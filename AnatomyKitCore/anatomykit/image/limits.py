@@ -1,10 +1,14 @@
-"""What a header may claim, checked before any voxel is read."""
+"""What a header may claim, checked before any voxel is read, and what users are told when reading fails."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from anatomykit.errors import InputError
+from anatomykit.errors import InputError, blaming
 
+DAMAGED = "the file is truncated or damaged", "copy or export it again"
+NO_ORIENTATION = "its header states no orientation, so left and right are unknown"
 MAX_BYTES = 4 * 2**30
 MAX_VOXELS = 2**30
 
@@ -20,3 +24,18 @@ def check_size(path: Path, shape: tuple[int, ...], bytes_per_voxel: int) -> None
         )
     if min(shape) < 1:
         raise InputError(path, f"its header claims {size} voxels", "export it again")
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    with blaming(path, *DAMAGED):
+        try:
+            yield
+        except PermissionError as error:
+            raise InputError(
+                path, "it may not be read", "check its permissions, and close programs that use it"
+            ) from error
+        except MemoryError as error:
+            raise InputError(
+                path, "it does not fit into the free memory", "close other programs, or crop it"
+            ) from error

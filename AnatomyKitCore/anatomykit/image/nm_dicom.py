@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 import pydicom
 from pydicom.dataset import Dataset
-from pydicom.misc import is_dicom
 from pydicom.pixels import apply_color_lut, apply_modality_lut
 
 from anatomykit.errors import InputError
+from anatomykit.image.dicom.finding import is_dicom
 from anatomykit.image.grid import Grid
-from anatomykit.image.image import Image
+from anatomykit.image.image import DicomFrames, Image
 from anatomykit.image.limits import check_size
 from anatomykit.image.picture import grey
 from anatomykit.image.planar import Projection, flat_grid
@@ -47,8 +47,8 @@ def read_folder(folder: Path) -> list[Projection]:
     """The frames of every static scan in a folder, such as one examination's; other files are passed over."""
     frames, refusals = [], []
     for path in sorted(folder.iterdir()):
-        if path.is_file() and is_dicom(path):
-            if cause := _other_study(pydicom.dcmread(path, stop_before_pixels=True)):
+        if is_dicom(path):
+            if cause := _other_study(pydicom.dcmread(path, force=True, stop_before_pixels=True)):
                 refusals.append(cause)
             else:
                 frames += read(path)
@@ -61,7 +61,7 @@ def read_folder(folder: Path) -> list[Projection]:
 def read(path: Path) -> list[Projection]:
     if not is_dicom(path):
         raise InputError(path, "this is not a known image format", "use DICOM, PNG, JPEG, NIfTI or NRRD")
-    dataset = pydicom.dcmread(path, defer_size="1 MB")
+    dataset = pydicom.dcmread(path, force=True, defer_size="1 MB")
     if cause := _other_study(dataset):
         raise InputError(path, f"this is {cause}", REMEDY)
     count = _frame_count(dataset)
@@ -84,7 +84,8 @@ def read(path: Path) -> list[Projection]:
         if shared and axes is not None and abs(np.cross(*axes)[1]) >= ALIGNED:
             axes = None  # opposed detectors cannot face the same way: it was filled in once for the whole file
         view = _view(detector, dataset, axes, alone=len(wanted) == 1)
-        image = Image(pixels[n][None], _grid(pixels[n].shape, spacing or [1, 1], axes, detector), str(path))
+        grid = _grid(pixels[n].shape, spacing or [1, 1], axes, detector)
+        image = Image(pixels[n][None], grid, str(path), DicomFrames(((str(path), int(n)),), grid))
         frames.append(Projection(image, view, counts, bool(spacing) and spacing != [1, 1], study))
     return frames
 

@@ -12,7 +12,7 @@ import numpy as np
 from anatomykit.errors import InputError
 from anatomykit.image.grid import Grid, scale_and_shift
 from anatomykit.image.image import Image
-from anatomykit.image.limits import check_size
+from anatomykit.image.limits import NO_ORIENTATION, check_size
 
 SIGNS_BY_SPACE = {
     "left-posterior-superior": (1, 1, 1),
@@ -25,19 +25,20 @@ SIGNS_BY_SPACE = {
 TYPE_NAMES = {"float32": "float", "float64": "double"}
 
 
-def read_with_header(path: Path) -> tuple[np.ndarray, np.ndarray, dict[str, Any]]:
-    """The voxels with any non-spatial axes first, the matrix from (i, j, k) to LPS, and the header."""
+def read_with_header(path: Path, oriented: bool = True) -> tuple[np.ndarray, np.ndarray, dict[str, Any]]:
+    """The voxels with any non-spatial axes first, the matrix from (i, j, k) to LPS, and the header.
+
+    A volume must state its orientation, unless `oriented` is false, as for a cine.
+    """
     with path.open("rb") as stream:
         header = nrrd.read_header(line.decode(errors="replace") for line in iter(stream.readline, b""))
-        check_size(path, tuple(header["sizes"]), 1)
+        check_size(path, tuple(header["sizes"]), 8 if re.search("double|64|long ?long", header["type"]) else 4)
         array = nrrd.read_data(header, stream, str(path), index_order="C")
     # ITK names no space when it writes four dimensions, and means LPS.
     signs = SIGNS_BY_SPACE.get(header.get("space", "lps").lower().removesuffix("-time"))
-    if array.ndim > 2 and not (signs and "space directions" in header):
-        raise InputError(
-            path, "its header states no orientation, so left and right are unknown", "save it again from Slicer"
-        )
-    axes = header.get("space directions", np.diag(header.get("spacings", np.ones(2))))
+    if oriented and array.ndim > 2 and not (signs and "space directions" in header):
+        raise InputError(path, NO_ORIENTATION, "save it again from Slicer")
+    axes = header.get("space directions", np.diag(np.nan_to_num(header.get("spacings", np.ones(array.ndim)), nan=1)))
     spatial = [n for n, axis in enumerate(axes) if axis is not None and np.isfinite(axis).any()][:3]
     matrix = np.eye(4)
     for column, n in enumerate(spatial):
@@ -45,7 +46,8 @@ def read_with_header(path: Path) -> tuple[np.ndarray, np.ndarray, dict[str, Any]
     origin = header.get("space origin", [])[:3]
     matrix[: len(origin), 3] = origin
     last = [array.ndim - 1 - n for n in reversed(spatial)]
-    return np.moveaxis(array, last, range(-len(last), 0)), scale_and_shift(signs or 1) @ matrix, header
+    array = np.expand_dims(np.moveaxis(array, last, range(-len(last), 0)), tuple(range(-3, -len(last))))
+    return array, scale_and_shift(signs or 1) @ matrix, header
 
 
 def read(path: Path) -> tuple[np.ndarray, np.ndarray]:

@@ -1,4 +1,4 @@
-"""PNG and JPEG exports of grey-scale images."""
+"""PNG and JPEG exports."""
 
 from pathlib import Path
 
@@ -8,22 +8,25 @@ import PIL.ImageOps
 
 from anatomykit.errors import InputError
 
+PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg")
 MAX_PIXELS = 25_000_000
 CHROMA = 30  # of 255: more than JPEG adds to grey
 COLOURED_SHARE = 0.25
 
 
 def read_picture(path: Path) -> np.ndarray:
-    """Grey values (rows, columns), the way up that a viewer shows them."""
+    """RGB, or grey values if they have over 8 bits, the way up that a viewer shows them."""
     with PIL.Image.open(path) as file:
         if file.width * file.height > MAX_PIXELS:
             raise InputError(path, f"it has {file.width} x {file.height} pixels", "export it at its original size")
         picture = PIL.ImageOps.exif_transpose(file)
-        return np.asarray(picture) if picture.mode.startswith("I") else grey(np.asarray(picture.convert("RGB")), path)
+        return np.asarray(picture if picture.mode.startswith("I") else picture.convert("RGB"))
 
 
 def grey(colours: np.ndarray, source: object) -> np.ndarray:
-    """Of an RGB picture. Thin coloured marks are filled in from beside them; colour maps are refused."""
+    """Of a scintigram. Thin coloured marks are filled in from beside them; colour maps are refused."""
+    if colours.ndim == 2:
+        return colours
     values = np.median(colours, axis=-1).astype(np.uint8)
     coloured = np.ptp(colours, axis=-1) > CHROMA
     if not coloured.any():

@@ -7,12 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from anatomykit.errors import InputError, blaming
+from anatomykit.errors import InputError
 from anatomykit.image.files import PathLike, read_image, split_name
 from anatomykit.image.grid import Grid, scale_and_shift
 from anatomykit.image.image import Image
+from anatomykit.image.limits import reading
+from anatomykit.image.picture import PICTURE_SUFFIXES, grey, read_picture
 
-PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg")
 VIEWS = ("posterior", "anterior")
 
 
@@ -52,11 +53,9 @@ def read_projections(path: PathLike) -> list[Projection]:
     path = Path(path)
     if split_name(path)[1] or not path.exists():
         return [Projection.of_export(read_image(path))]
-    with blaming(path, "the file is truncated or damaged", "copy or export it again"):
+    with reading(path):
         if path.suffix.lower() in PICTURE_SUFFIXES:
-            from anatomykit.image.picture import read_picture
-
-            pixels = read_picture(path)
+            pixels = grey(read_picture(path), path)
             return [Projection(Image(pixels[None], flat_grid(pixels.shape), str(path)))]
         from anatomykit.image import nm_dicom
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from anatomykit.image import nrrd_file
-from anatomykit.image.grid import Grid
+from anatomykit.image.grid import Grid, label_boxes
 from anatomykit.image.segmentation import Segmentation, Structure, label_type
 
 TERMINOLOGY_TAG = "TerminologyEntry:"
@@ -20,12 +20,12 @@ def from_header(array: np.ndarray, grid: Grid, header: dict[str, str], source: s
     spare = (label for label in itertools.count(1) if label not in values)
     labels = [next(spare) if value in values[:n] else value for n, value in enumerate(values)]
     layers = tuple(np.zeros(grid.shape, label_type(labels)) for _ in stored)
-    structures = []
+    boxes, structures = [label_boxes(layer) for layer in stored], []
     for n, (value, label) in enumerate(zip(values, labels)):
         field = {key.split("_", 1)[1]: text for key, text in header.items() if key.startswith(f"Segment{n}_")}
         layer = int(field.get("Layer", n))  # before Slicer 4.11, each segment had a layer of its own
-        if layer < len(layers):  # a segmentation with nothing drawn is saved with a single layer
-            layers[layer][stored[layer] == value] = label
+        if layer < len(layers) and (box := boxes[layer].get(value)):  # with nothing drawn, there is a single layer
+            layers[layer][box][stored[layer][box] == value] = label
         red, green, blue = map(float, field.get("Color", "0.5 0.5 0.5").split())
         tags = nrrd_file.unescape(field.get("Tags", "")).split("|")
         terminology = next((tag.removeprefix(TERMINOLOGY_TAG) for tag in tags if tag.startswith(TERMINOLOGY_TAG)), "")

@@ -17,6 +17,7 @@ MAX_LABEL = 2**31 - 1
 MAX_STRUCTURES = 1000
 
 Color = tuple[float, float, float]
+Part = tuple[Box, np.ndarray]  # a structure's box, and its mask within that
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,15 @@ def label_type(labels: Iterable[int]) -> np.dtype:
     """The smallest type for these labels that every viewer reads."""
     largest = max(labels, default=0)
     return np.dtype(np.uint8 if largest < 2**8 else np.uint16 if largest < 2**16 else np.int32)
+
+
+def part_of(mask: np.ndarray, corner: Iterable[int] = (0, 0, 0)) -> Part | None:
+    """Of a mask whose first voxel lies at `corner`; None if it is empty."""
+    if not (box := bounding_box(mask)):
+        return None
+    return tuple(slice(side.start + at, side.stop + at) for side, at in zip(box, corner)), mask[box].astype(
+        bool, copy=False
+    )
 
 
 def labels_in(image: Image) -> list[int]:
@@ -81,15 +91,22 @@ class Segmentation:
     def from_masks(
         cls, grid: Grid, structures: Iterable[Structure], masks: Iterable[np.ndarray], source: str = "the labels"
     ) -> Segmentation:
-        """From one mask per structure. Each goes into the first layer above all that it overlaps."""
+        """From one whole mask per structure."""
+        return cls.from_parts(grid, structures, map(part_of, masks), source)
+
+    @classmethod
+    def from_parts(
+        cls, grid: Grid, structures: Iterable[Structure], parts: Iterable[Part | None], source: str = "the labels"
+    ) -> Segmentation:
+        """Each structure goes into the first layer above all that it overlaps, so a later one lies on top."""
         structures = tuple(structures)
         layers = [np.zeros(grid.shape, label_type(s.label for s in structures))]
-        for structure, mask in zip(structures, masks, strict=True):
-            if box := bounding_box(mask):
-                inside = mask[box].astype(bool, copy=False)
+        for structure, part in zip(structures, parts, strict=True):
+            if part:
+                box, inside = part
                 free = max((n + 1 for n, layer in enumerate(layers) if layer[box][inside].any()), default=0)
                 if free == len(layers):
-                    layers.append(np.zeros_like(layers[0]))
+                    layers.append(np.zeros(grid.shape, layers[0].dtype))
                 layers[free][box][inside] = structure.label
         return cls(tuple(layers), grid, structures, source)
 

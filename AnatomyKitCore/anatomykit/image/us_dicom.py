@@ -7,12 +7,13 @@ from pathlib import Path
 import numpy as np
 import pydicom
 from pydicom.dataset import Dataset
-from pydicom.misc import is_dicom
 from pydicom.pixels import apply_color_lut, iter_pixels
 
 from anatomykit import progress
 from anatomykit.errors import InputError
 from anatomykit.image.cine import Cine, grey_frames, stacked
+from anatomykit.image.dicom.finding import is_dicom
+from anatomykit.image.image import DicomFrames
 from anatomykit.image.limits import check_size
 
 REMEDY = "give a two-dimensional apical view"
@@ -22,7 +23,7 @@ STALE = "The file's calibrated region does not fit its frames, which were resize
 
 
 def read(path: Path) -> Cine:
-    dataset = pydicom.dcmread(path, stop_before_pixels=True)
+    dataset = pydicom.dcmread(path, force=True, stop_before_pixels=True)
     if dataset.get("Modality", "US") not in ("US", "OT", "") or "Rows" not in dataset:
         raise InputError(path, "this is not an ultrasound image", REMEDY)
     for region in dataset.get("SequenceOfUltrasoundRegions") or []:
@@ -32,7 +33,8 @@ def read(path: Path) -> Cine:
     check_size(path, (count, dataset.Rows, dataset.Columns), 1)
     pixel, notes = _pixel(dataset, path)
     frames = stacked(grey_frames(_pictures(path, dataset, count)), count)
-    return replace(Cine.of_frames(frames, pixel, _times(dataset, count), str(path)), notes=notes)
+    cine = Cine.of_frames(frames, pixel, _times(dataset, count), str(path))
+    return replace(cine, notes=notes, dicom=DicomFrames(tuple((str(path), n) for n in range(count)), cine.grid))
 
 
 def calibrated_from(cine: Cine, paths: Iterable[str]) -> Cine:
@@ -42,8 +44,8 @@ def calibrated_from(cine: Cine, paths: Iterable[str]) -> Cine:
     """
     stated = set()
     for path in paths:
-        if Path(path).is_file() and is_dicom(path):
-            dataset = pydicom.dcmread(path, stop_before_pixels=True)
+        if is_dicom(Path(path)):
+            dataset = pydicom.dcmread(path, force=True, stop_before_pixels=True)
             if (dataset.get("NumberOfFrames") or 1, dataset.get("Rows"), dataset.get("Columns")) == cine.frames.shape:
                 stated.add(_pixel(dataset, Path(path)))
     if len(stated) != 1:

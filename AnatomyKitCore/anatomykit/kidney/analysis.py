@@ -63,8 +63,9 @@ class KidneyResult:
 
         return scan_report(self)
 
-    def write(self, output: PathLike) -> None:
-        folder.write_analysis(output, "kidney", self.summary, self.segmentation, self.report())
+    def write(self, output: PathLike, dicom: bool = False) -> None:
+        image = self.evidence.scan.frame.image if dicom else None
+        folder.write_analysis(output, "kidney", self.summary, self.segmentation, self.report(), image)
 
 
 def analyze(
@@ -77,23 +78,26 @@ def analyze(
     threshold: float | None = None,
     classifier: str | None = None,
     labels: SegmentationSource | None = None,
+    dicom: bool = False,
 ) -> KidneyResult:
     """Analyse a DMSA scan, and write the result to `output` if one is given.
 
     `labels` are outlines and defects to measure in place of the model's, such as a corrected result.
+    `dicom` also writes a DICOM segmentation.
     """
-    if output is not None:
-        folder.check_destination(output)
     scan, model = read_scan(image, view, pixel_size), load_model(model)
+    if output is not None:
+        folder.check_destination(output, scan.frame.image if dicom else None)
     try:
         evidence = analyse(scan, model)
     except InputError:
         if labels is None:
             raise
         evidence = analyse(scan, model, Layout({}))
-    result = solve(evidence, None if labels is None else Review(as_segmentation(labels)), threshold, classifier)
+    review = None if labels is None else Review(as_segmentation(labels, scan=scan.frame.image))
+    result = solve(evidence, review, threshold, classifier)
     if output is not None:
-        result.write(output)
+        result.write(output, dicom)
     return result
 
 

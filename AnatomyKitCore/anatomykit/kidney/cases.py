@@ -16,6 +16,7 @@ from anatomykit.image.planar import read_projections
 from anatomykit.kidney.marks import Marks
 from anatomykit.kidney.pictures import without_text
 from anatomykit.kidney.scan import Scan, read_scan
+from anatomykit.results.folder import STAGING
 
 NAME = re.compile(r"(?P<patient>.+?)(_(?P<view>posterior|anterior))?(_(?P<role>image|labels))?", re.IGNORECASE)
 LAYOUT = "name each scan X_image and its marks X_labels, or save reviewed cases from Slicer"
@@ -56,7 +57,7 @@ def save_case(scan: Scan, marks: Marks, folder: PathLike) -> Path:
     name = f"{hashlib.sha256(np.ascontiguousarray(scan.pixels).data).hexdigest()[:12]}_{scan.view}"
     names = f"{name}_image.nii.gz", f"{name}_labels{SEGMENTATION_SUFFIX}"
     Path(folder).mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".anatomykit-staging-", dir=folder) as stage:
+    with tempfile.TemporaryDirectory(prefix=STAGING, dir=folder) as stage:
         write_image(scan.to_input(without_text(scan, marks.any_kidney)), Path(stage, names[0]))
         write_segmentation(marks.segmentation(scan), Path(stage, names[1]))
         for each in names:
@@ -67,7 +68,7 @@ def save_case(scan: Scan, marks: Marks, folder: PathLike) -> Path:
 def _case(patient: str, pair: dict[str, Path], named_view: str | None, view: str | None) -> Case:
     frames = read_projections(pair["image"])
     scan = read_scan(frames, named_view or (None if any(frame.view for frame in frames) else view))
-    marks = Marks.read(read_segmentation(pair["labels"]), scan)
+    marks = Marks.read(read_segmentation(pair["labels"], scan=scan.frame.image), scan)
     if not marks.kidneys:
         raise InputError(pair["labels"], "no kidney is marked", "use 1 for left, 2 for right and 3 for defects")
     return Case(patient, scan, marks)

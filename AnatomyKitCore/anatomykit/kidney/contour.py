@@ -95,18 +95,6 @@ def ring_of(mask: np.ndarray, side: str) -> np.ndarray:
     return landmarks(points[ConvexHull(points).vertices], side)
 
 
-def filled(ring: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """The pixels whose centres lie inside."""
-    start, end = ring, np.roll(ring, -1, 0)
-    rows = np.arange(shape[0])
-    row, edge = np.nonzero((start[:, 0] <= rows[:, None]) != (end[:, 0] <= rows[:, None]))
-    share = (row - start[edge, 0]) / (end[edge, 0] - start[edge, 0])
-    column = np.ceil(start[edge, 1] + share * (end[edge, 1] - start[edge, 1]))
-    crossings = np.zeros((shape[0], shape[1] + 1), np.uint8)
-    np.add.at(crossings, (row, np.clip(column, 0, shape[1]).astype(int)), 1)
-    return crossings.cumsum(1, dtype=np.uint8)[:, :-1] % 2 == 1
-
-
 def sample(pixels: np.ndarray, points: np.ndarray) -> np.ndarray:
     """Bilinear values at points (..., 2)."""
     return ndimage.map_coordinates(pixels, np.moveaxis(points, -1, 0), np.float32, order=1, mode="nearest")

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
-from anatomykit.image import write_image, write_segmentation
+from anatomykit.image import Image, Segmentation
 from anatomykit.kidney.analysis import analyze
 from anatomykit.kidney.simulation import Cameras, Patient, bean_shapes, simulate
 from anatomykit.kidney.summary import summary_lines
-from anatomykit.results import folder
+from anatomykit.results.folder import write_analysis
 
 SEED = 3
 CAMERA = Cameras(fwhm_mm=((7.5, 8.5),), counts=((200e3, 300e3),))
@@ -23,13 +23,12 @@ def run(output: Path) -> list[str]:
     patient = demo_patient()
     scan = patient.scan()
     result = analyze(scan)
-    with folder.staged(output, "kidney", result.summary) as stage:
-        for name in (folder.LABELS, folder.SEGMENTATION):
-            write_segmentation(result.segmentation, stage / name)
-        (stage / folder.REPORT).write_text(result.report(), encoding="utf-8")
-        write_image(scan.to_input(patient.posterior), stage / "posterior.nii.gz")
-        write_image(scan.to_input(patient.anterior), stage / "anterior.nii.gz")
-        write_segmentation(patient.marks().segmentation(scan), stage / "truth.seg.nrrd")
+    extras: dict[str, Image | Segmentation] = {
+        "posterior.nii.gz": scan.to_input(patient.posterior),
+        "anterior.nii.gz": scan.to_input(patient.anterior),
+        "truth.seg.nrrd": patient.marks().segmentation(scan),
+    }
+    write_analysis(output, "kidney", result.summary, result.segmentation, result.report(), extras=extras)
     defects = ", ".join(f"{side} {defect.kind}" for side, each in patient.defects.items() for defect in each)
     return [
         f"Simulated: left function {patient.left_percent:.1f} %; defects: {defects}.",

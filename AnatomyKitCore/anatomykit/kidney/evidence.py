@@ -9,6 +9,7 @@ import numpy as np
 from scipy import ndimage
 
 from anatomykit.errors import InputError
+from anatomykit.image.polygons import filled
 from anatomykit.kidney import candidates, contour
 from anatomykit.kidney.blobs import Blob
 from anatomykit.kidney.closeup import Closeup
@@ -103,7 +104,7 @@ def analyse(scan: Scan, model: KidneyModel, layout: Layout | None = None) -> Evi
     layout = layout or find_kidneys(scan)
     closeups = {side: Closeup.around(scan.pixels, blob) for side, blob in layout.kidneys.items()}
     rings = {side: model.outline.fit(closeups[side], blob, side) for side, blob in layout.kidneys.items()}
-    masks = {side: contour.filled(ring, scan.pixels.shape) for side, ring in rings.items()}
+    masks = {side: filled(ring, scan.pixels.shape) for side, ring in rings.items()}
     if len(masks) == 2 and (shared := masks["left"] & masks["right"]).any():
         left_deeper = np.greater(*(ndimage.distance_transform_edt(masks[side]) for side in ("left", "right")))
         masks = {"left": masks["left"] & (~shared | left_deeper), "right": masks["right"] & ~(shared & left_deeper)}

@@ -6,8 +6,9 @@ import numpy as np
 from scipy import ndimage
 
 from anatomykit.errors import InputError
+from anatomykit.image.polygons import filled
 from anatomykit.kidney.blobs import Blob, find_blobs
-from anatomykit.kidney.contour import binned, filled, sample
+from anatomykit.kidney.contour import binned, sample
 from anatomykit.kidney.scan import SIDES, Scan
 
 SEARCH_PIXELS = 128

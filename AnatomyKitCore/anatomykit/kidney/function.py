@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
+from anatomykit.image.polygons import filled
 from anatomykit.kidney import contour
 from anatomykit.kidney.scan import Scan
 
@@ -35,7 +36,7 @@ def counts_in_view(pixels: np.ndarray, rings: dict[str, np.ndarray]) -> dict[str
     for side, ring in rings.items():
         other = next((points for name, points in rings.items() if name != side), np.full((1, 2), -1e6))
         outward = size * contour.normals(ring)
-        points = np.argwhere(contour.filled(ring + SPILL * outward, pixels.shape))
+        points = np.argwhere(filled(ring + SPILL * outward, pixels.shape))
         points = points[_distance(points, ring) <= _distance(points, other)]
         rim = ring + RIM[1] * outward
         values = np.mean([contour.sample(smooth, ring + reach * outward) for reach in RIM], 0)
@@ -59,9 +60,7 @@ def _shift_between(main: np.ndarray, opposite: np.ndarray, rings: dict[str, np.n
     detail = np.fft.rfft2(np.sqrt(opposite)) * squared * np.exp(-squared / 2)
     match = np.ones(main.shape)
     for ring in rings.values():  # a product, so that one kidney landing on the bladder wins nothing
-        match *= np.maximum(
-            np.fft.irfft2(detail * np.fft.rfft2(contour.filled(ring, main.shape)).conj(), main.shape), 0
-        )
+        match *= np.maximum(np.fft.irfft2(detail * np.fft.rfft2(filled(ring, main.shape)).conj(), main.shape), 0)
     shifts = np.stack(np.meshgrid(*(np.fft.fftfreq(n, 1 / n) for n in main.shape), indexing="ij"), -1)
     near = np.linalg.norm(shifts, axis=-1) <= MOST_SHIFT * size
     return shifts[near][match[near].argmax()]

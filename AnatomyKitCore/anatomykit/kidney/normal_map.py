@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 from scipy import ndimage
 
+from anatomykit.image.polygons import filled
 from anatomykit.kidney import contour
 from anatomykit.kidney.closeup import Closeup
 from anatomykit.kidney.function import RIM, background
@@ -39,7 +40,7 @@ class Frame:
 
     @cached_property
     def inside(self) -> np.ndarray:
-        return contour.filled(self.ring, tuple((self.ring.max(0) + MARGIN + 1).astype(int)))
+        return filled(self.ring, tuple((self.ring.max(0) + MARGIN + 1).astype(int)))
 
     @cached_property
     def points(self) -> np.ndarray:

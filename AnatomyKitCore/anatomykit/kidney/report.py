@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy import ndimage
 
+from anatomykit.image.polygons import filled
 from anatomykit.kidney import contour, pictures
 from anatomykit.kidney.findings import PLACES
 from anatomykit.kidney.marks import STRUCTURES
@@ -24,7 +25,7 @@ def scan_report(result: KidneyResult) -> str:
     rings = {side: kidney.ring for side, kidney in result.kidneys.items()}
     if horseshoe and not rings:
         points = horseshoe.centre + horseshoe.size * np.array([[-0.6, -0.6], [0.6, 0.6]])
-        pixels = pictures.without_text(scan, contour.filled(horseshoe.ring(1.2), scan.pixels.shape))
+        pixels = pictures.without_text(scan, filled(horseshoe.ring(1.2), scan.pixels.shape))
     else:
         points, pixels = np.vstack(list(rings.values())), pictures.without_text(scan, result.marks.any_kidney)
     size = max(map(contour.size, rings.values()), default=0.0)

@@ -1,5 +1,6 @@
 """Agreement between a segmentation and a reference: overlap, surface distances and volumes."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -7,14 +8,16 @@ from scipy import ndimage
 from scipy.spatial import cKDTree
 
 from anatomykit.errors import InputError
-from anatomykit.image import Grid, Segmentation, SegmentationSource, as_segmentation
+from anatomykit.image import Grid, Image, Segmentation, SegmentationSource, as_segmentation
+from anatomykit.image.files import split_name
 from anatomykit.image.grid import enclosing
+from anatomykit.image.limits import reading
 from anatomykit.image.matching import match_structures
 
 
 def compare(labels: SegmentationSource, reference: SegmentationSource) -> list[dict[str, Any]]:
     """One row per structure of either, matched by name, terminology or value. Distances to nothing are None."""
-    found, wanted = as_segmentation(labels), as_segmentation(reference)
+    found, wanted = _read_both(labels, reference)
     structures, numbering = match_structures(wanted.structures, found)
     ours = {theirs: own for own, theirs in numbering.items()}
     grid = _covering_both(wanted, found)
@@ -41,6 +44,23 @@ def agreement(found: Segmentation, label: int | None, wanted: Segmentation, want
             "hausdorff95_mm": float(max(np.percentile(one_way, 95) for one_way in distances)),
         }
     return {**row, "volume_ml": volumes[0], "reference_volume_ml": volumes[1]}
+
+
+def _read_both(labels: SegmentationSource, reference: SegmentationSource) -> tuple[Segmentation, Segmentation]:
+    """DICOM is read last, as its contours and a cine's frames take their voxels from the other."""
+    swap = _borrows_voxels(reference) > _borrows_voxels(labels)
+    first = as_segmentation(labels if swap else reference)
+    second = as_segmentation(reference if swap else labels, scan=Image(first.layers[0], first.grid))
+    return (first, second) if swap else (second, first)
+
+
+def _borrows_voxels(source: SegmentationSource) -> bool:
+    if isinstance(source, Segmentation | Image) or split_name(source)[1] or not Path(source).exists():
+        return False
+    from anatomykit.image.dicom.labels import labels_at
+
+    with reading(Path(source)):
+        return not labels_at(Path(source)).planes
 
 
 def _covering_both(reference: Segmentation, other: Segmentation) -> Grid:

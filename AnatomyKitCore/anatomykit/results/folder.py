@@ -11,7 +11,7 @@ from typing import Any
 
 from anatomykit import __version__
 from anatomykit.errors import InputError, blaming
-from anatomykit.image import Image, Segmentation, write_segmentation
+from anatomykit.image import Image, Segmentation, write_image, write_segmentation
 from anatomykit.image.files import PathLike
 
 FORMAT_VERSION = 1
@@ -21,12 +21,13 @@ LABELS = "labels.nii.gz"
 SEGMENTATION = "segmentation.seg.nrrd"
 DICOM_SEGMENTATION = "segmentation.dcm"
 JOURNAL = ".anatomykit-unfinished.json"  # while files are being moved in: the hashes that may be overwritten
+STAGING = ".anatomykit-staging-"
 ELSEWHERE = "choose another output folder, or move that file away"
 
 
 def check_destination(folder: PathLike, dicom: Image | None = None) -> None:
     """Refuse, before any work is done, a folder whose result has been edited, or a `dicom` image that is not DICOM."""
-    if dicom is not None and not dicom.dicom_files:
+    if dicom is not None and not dicom.dicom:
         cause = "it was not read from DICOM, so a DICOM segmentation has nothing to refer to"
         raise InputError(dicom.source, cause, "give the DICOM files, or leave out --dicom")
     folder = Path(folder)
@@ -44,8 +45,10 @@ def staged(folder: PathLike, application: str, summary: Mapping[str, Any]) -> It
     check_destination(folder)
     existed = folder.exists()
     folder.mkdir(parents=True, exist_ok=True)
+    for left in folder.glob(f"{STAGING}*"):  # by a run that was killed
+        shutil.rmtree(left, ignore_errors=True)
     try:
-        with tempfile.TemporaryDirectory(prefix=".anatomykit-staging-", dir=folder) as name:
+        with tempfile.TemporaryDirectory(prefix=STAGING, dir=folder) as name:
             stage = Path(name)
             yield stage
             hashes = {path.name: _hash(path) for path in sorted(stage.iterdir())}
@@ -65,17 +68,21 @@ def write_analysis(
     segmentation: Segmentation,
     report: str,
     dicom: Image | None = None,
+    extras: Mapping[str, Image | Segmentation] | None = None,
 ) -> None:
-    """The four files of an analysis and, if `dicom` is given, a DICOM segmentation that refers to that image."""
+    """The four files of an analysis, any `extras` by file name, and a DICOM segmentation if `dicom` is given."""
     check_destination(folder, dicom)
     with staged(folder, application, summary) as stage:
-        write_segmentation(segmentation, stage / LABELS)
-        write_segmentation(segmentation, stage / SEGMENTATION)
+        for name, content in {LABELS: segmentation, SEGMENTATION: segmentation, **(extras or {})}.items():
+            if isinstance(content, Image):
+                write_image(content, stage / name)
+            else:
+                write_segmentation(content, stage / name)
         (stage / REPORT).write_text(report, encoding="utf-8")
-        if dicom is not None:
+        if dicom and dicom.dicom:
             from anatomykit.results.dicom_seg import write_seg
 
-            write_seg(segmentation, dicom, stage / DICOM_SEGMENTATION)
+            write_seg(segmentation, dicom.dicom, stage / DICOM_SEGMENTATION)
 
 
 def _move_in(stage: Path, folder: Path, hashes: dict[str, str]) -> None:
@@ -87,12 +94,25 @@ def _move_in(stage: Path, folder: Path, hashes: dict[str, str]) -> None:
             raise InputError(folder / name, "writing the result would replace this file of yours", ELSEWHERE)
     (stage / JOURNAL).write_text(json.dumps(ours), encoding="utf-8")
     (stage / JOURNAL).replace(folder / JOURNAL)
-    (folder / RESULT).unlink(missing_ok=True)
-    for name in ours.keys() - hashes.keys():
-        (folder / name).unlink(missing_ok=True)
-    for name in [*hashes, RESULT]:
-        (stage / name).replace(folder / name)
+    (earlier := stage / ".earlier").mkdir()
+    moves = [(folder / name, earlier / name) for name in (RESULT, *ours) if (folder / name).exists()]
+    moves += [(stage / name, folder / name) for name in (*hashes, RESULT)]
+    _move_all_or_none(moves)
     (folder / JOURNAL).unlink()
+
+
+def _move_all_or_none(moves: list[tuple[Path, Path]]) -> None:
+    """Windows does not move a file that another program has open."""
+    done = []
+    try:
+        for source, target in moves:
+            done.append((source, target))
+            source.replace(target)
+    except BaseException:
+        for source, target in reversed(done):
+            if not source.exists():
+                target.replace(source)
+        raise
 
 
 def _our_files(folder: Path) -> dict[str, list[str]]:

@@ -87,23 +87,25 @@ def write_series(image, folder, syntax=uid.ExplicitVRLittleEndian, each=lambda k
     return paths
 
 
-def write_enhanced(image, path, syntax=uid.ExplicitVRLittleEndian, slices=None, **elements):
+def write_enhanced(image, path, syntax=uid.ExplicitVRLittleEndian, slices=None, drift=1, **elements):
     """One file, whose frames are out of order and each have an intercept of their own."""
     count, plane = len(image.array), geometry(image.grid)
     slices = slices or random.Random(0).sample(range(count), count)
     dataset = item(SOPClassUID=uid.EnhancedCTImageStorage, SOPInstanceUID=new_uid(), **identity(**elements))
-    stored = np.array([image.array[k].astype(int) + 1024 + k for k in slices], np.uint16)
+    stored = np.array([image.array[k].astype(int) + 1024 + drift * k for k in slices], np.uint16)
     dataset.set_pixel_data(stored, "MONOCHROME2", 16, generate_instance_uid=False)
     dataset.SharedFunctionalGroupsSequence = [
         item(
             PlaneOrientationSequence=[item(ImageOrientationPatient=plane["ImageOrientationPatient"])],
-            PixelMeasuresSequence=[item(PixelSpacing=plane["PixelSpacing"], SliceThickness=3)],
+            PixelMeasuresSequence=[
+                item(PixelSpacing=plane["PixelSpacing"], SliceThickness=decimals(image.grid.spacing)[0])
+            ],
         )
     ]
     dataset.PerFrameFunctionalGroupsSequence = [
         item(
             PlanePositionSequence=[item(ImagePositionPatient=decimals(image.grid.to_world([k, 0, 0])))],
-            PixelValueTransformationSequence=[item(RescaleSlope=1, RescaleIntercept=-1024 - k)],
+            PixelValueTransformationSequence=[item(RescaleSlope=1, RescaleIntercept=-1024 - drift * k)],
         )
         for k in slices
     ]

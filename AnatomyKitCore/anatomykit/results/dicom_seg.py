@@ -95,6 +95,8 @@ def _without_frames(first: Header, structures: list[Structure], source: DicomFra
     list(seg.iterall())  # decodes nested text, which is still in the original's character set
     seg.SharedFunctionalGroupsSequence[0].pop("SegmentIdentificationSequence", None)
     seg.pop("DimensionOrganizationType", None)
+    if not first.planes:
+        seg.PatientOrientation = original.get("PatientOrientation")
     return seg
 
 

@@ -1,75 +1,31 @@
-"""What a DICOM file says of its place in a series.
-
-Values are taken from pydicom unconverted: that is several times quicker, and it warns of none, so it prints no name.
-"""
+"""What a DICOM file says of its place in a series."""
 
 from __future__ import annotations
 
 import os
 import re
+from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import pydicom
 from pydicom import uid
 from pydicom.charset import decode_bytes
-from pydicom.datadict import keyword_dict
 from pydicom.dataelem import RawDataElement
 from pydicom.dataset import Dataset
 
 from anatomykit.image.dicom.finding import START_BYTES, folders_under, starts_like_dicom
+from anatomykit.image.dicom.layout import Layout
+from anatomykit.image.dicom.values import GROUPS, KEYWORD_BY_TAG, TAGS, Values
 
-# What tells apart the volumes of a series that has several slices at each position.
-VARIANTS = (
-    "ImageType",
-    "EchoTime",
-    "DiffusionBValue",
-    "TemporalPositionIdentifier",
-    "AcquisitionNumber",
-    "TriggerTime",
-)
-GROUPS = ("PlanePosition", "PlaneOrientation", "PixelMeasures", "PixelValueTransformation", "SegmentIdentification")
-KEYWORDS = (
-    *VARIANTS,
-    *("SOPClassUID", "SOPInstanceUID", "SeriesInstanceUID", "FrameOfReferenceUID", "Modality"),
-    *("SeriesNumber", "SeriesDescription", "PatientName", "PatientID", "PatientBirthDate"),
-    *("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing", "SliceThickness", "SpacingBetweenSlices"),
-    *("Rows", "Columns", "NumberOfFrames", "SamplesPerPixel", "BitsAllocated", "BitsStored", "PixelRepresentation"),
-    *("RescaleSlope", "RescaleIntercept", "ReferencedSegmentNumber", "PixelData"),
-    *("SharedFunctionalGroupsSequence", "PerFrameFunctionalGroupsSequence"),
-)
-KEYWORD_BY_TAG = {keyword_dict[keyword]: keyword for keyword in KEYWORDS}
-TAGS = [pydicom.tag.Tag(tag) for tag in KEYWORD_BY_TAG]
 UNCOMPRESSED = (None, uid.ImplicitVRLittleEndian, uid.ExplicitVRLittleEndian)
 SCAN_CLASSES = (uid.CTImageStorage, uid.MRImageStorage, uid.EnhancedCTImageStorage, uid.EnhancedMRImageStorage)
+LAYOUTS = 16
 NUMBER = re.compile(r"\d+")
 LABEL_MODALITIES = ("SEG", "RTSTRUCT")
-
-
-class Values(dict[str, Any]):
-    """Elements by keyword, as stored."""
-
-    order: Any = "little"
-
-    @classmethod
-    def of(cls, dataset: Dataset) -> Values:
-        values = cls((KEYWORD_BY_TAG.get(int(tag), ""), element.value) for tag, element in dataset.items())
-        values.order = "big" if dataset.original_encoding[1] is False else "little"
-        return values
-
-    def text(self, keyword: str) -> str:
-        value = self.get(keyword)
-        return value.decode("latin-1").strip(" \0") if isinstance(value, bytes) else str(value or "")
-
-    def numbers(self, keyword: str) -> tuple[float, ...]:
-        text = self.text(keyword).replace(",", ".")  # software that follows its locale
-        return tuple(map(float, text.split("\\"))) if text.strip("\\ ") else ()
-
-    def integer(self, keyword: str) -> int:
-        value = self.get(keyword) or 0
-        return int.from_bytes(value, self.order) if isinstance(value, bytes) else value
 
 
 class Plane(NamedTuple):
@@ -95,6 +51,7 @@ class Header:
     planes: tuple[Plane, ...] = ()
     offset: int | None = None
     damaged: bool = False
+    layout: Layout | None = field(default=None, repr=False)
 
     @property
     def modality(self) -> str:
@@ -121,14 +78,19 @@ class Header:
         return decode_bytes(self.values.get(keyword) or b"", self.encodings or ["iso8859"], {94, 61}).strip(" \0")
 
 
-def read_header(path: Path) -> Header | None:
-    """None for a file that is not DICOM."""
+def read_header(path: Path, others: Sequence[Header] = ()) -> Header | None:
+    """None for a file that is not DICOM. `others` are parsed files that may have the same layout."""
     with path.open("rb") as stream:
-        if not starts_like_dicom(stream.read(START_BYTES)):
+        start = stream.read(max([START_BYTES, *(other.offset or 0 for other in others)]))
+        if not starts_like_dicom(start):
             return None
-        stream.seek(0)
         try:
-            return _header(path, pydicom.dcmread(stream, defer_size=1024, force=True, specific_tags=TAGS))
+            for other in others:
+                found = other.layout and other.layout.values_in(start)
+                if found and found.get("SeriesInstanceUID") == other.values.get("SeriesInstanceUID"):
+                    plane = _plane(0, values := Values(found))
+                    return Header(path, values, other.encodings, (plane,) if plane else (), other.offset)
+            return _parsed(path, stream)
         except Exception:  # it may be of no concern: the series that are read beside it decide
             return Header(path, Values(), damaged=True)
 
@@ -148,13 +110,23 @@ def _headers_in(folder: Path, files: tuple[tuple[str, int, int, int], ...]) -> t
 
     A next to empty file that is named like the slices is what an interrupted copy leaves.
     """
-    headers = list(filter(None, (read_header(folder / name) for name, *_ in files)))
+    headers = []
+    parsed: deque[Header] = deque(maxlen=LAYOUTS)
+    for name, *_ in files:
+        if header := read_header(folder / name, parsed):
+            headers.append(header)
+            parsed.extendleft([header] if header.layout else [])
     patterns = {NUMBER.sub("0", header.path.name) for header in headers}
     stumps = [name for name, _, size, _ in files if size < START_BYTES and NUMBER.sub("0", name) in patterns]
     return (*headers, *(Header(folder / name, Values(), damaged=True) for name in stumps))
 
 
-def _header(path: Path, dataset: pydicom.FileDataset) -> Header:
+def _parsed(path: Path, stream: BinaryIO) -> Header:
+    stream.seek(0)
+    dataset = pydicom.dcmread(stream, defer_size=1024, force=True, specific_tags=TAGS)
+    elements: dict[str, Any] = {
+        KEYWORD_BY_TAG[int(tag)]: each for tag, each in dataset.items() if tag in KEYWORD_BY_TAG
+    }
     values, meta = Values.of(dataset), dataset.file_meta
     frames = [values]
     if "PerFrameFunctionalGroupsSequence" in values:
@@ -171,7 +143,10 @@ def _header(path: Path, dataset: pydicom.FileDataset) -> Header:
     stated = dataset.original_character_set
     encodings = (stated,) if isinstance(stated, str) else tuple(stated)
     damaged &= values.text("Modality") in ("CT", "MR", "")
-    return Header(path, values, encodings, planes if placed else (), offset, damaged)
+    stream.seek(0)
+    classic = offset and frames[0] is values and "NumberOfFrames" not in values
+    layout = Layout.of(elements, stream.read(offset or 0)) if classic else None
+    return Header(path, values, encodings, planes if placed else (), offset, damaged, layout)
 
 
 def _with_groups(values: Values, groups: Dataset) -> Values:

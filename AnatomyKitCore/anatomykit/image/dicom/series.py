@@ -12,8 +12,9 @@ from pathlib import Path
 
 from anatomykit.errors import InputError
 from anatomykit.image.dicom.finding import folders_under
-from anatomykit.image.dicom.headers import VARIANTS, Header, Plane, headers_in, headers_under, read_header
+from anatomykit.image.dicom.headers import Header, Plane, headers_in, headers_under, read_header
 from anatomykit.image.dicom.lattice import same_sampling
+from anatomykit.image.dicom.values import VARIANTS
 from anatomykit.image.limits import DAMAGED
 
 SCOUT = re.compile(r"locali[sz]er|scout|topogram|survey|surview|(3|three)[ -]?pl", re.IGNORECASE)

@@ -1,15 +1,15 @@
 """Labelled scans, and finding them in a folder."""
 
-import json
 from collections import defaultdict
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from anatomykit.errors import InputError, blaming
+from anatomykit.errors import InputError
 from anatomykit.image import Image, ImageSource, Segmentation, SegmentationSource, as_image, as_segmentation
 from anatomykit.image.dicom.finding import holds_dicom
 from anatomykit.image.files import SEGMENTATION_SUFFIX, PathLike, split_name
+from anatomykit.image.label_names import label_names
 
 LAYOUTS = "use X_image.* with X_labels.*, imagesTr with labelsTr, X.* with X.seg.nrrd, or DICOM with SEG or RTSTRUCT"
 
@@ -77,19 +77,6 @@ def case_name(image: PathLike) -> str:
     named = path.absolute().parent if series and len(series.files) > 1 and path.is_file() else path.resolve()
     name = _stem(named).removesuffix("_image").removesuffix("_0000")
     return name if not series or series.masked(name) == name else ""
-
-
-def label_names(folder: Path) -> dict[int, str]:
-    """From `labels.json` or nnU-Net's `dataset.json`, which may map values to names or names to values."""
-    files = {path.name.lower(): path for path in folder.iterdir()}
-    if not (path := files.get("labels.json") or files.get("dataset.json")):
-        return {}
-    with blaming(path, "it does not give each label's name", 'write it as UTF-8 JSON like {"1": "liver"}'):
-        table = json.loads(path.read_bytes())
-        table = table["labels"] if isinstance(table.get("labels"), dict) else table
-        if all(key.strip().isdigit() for key in table):
-            return {int(key): str.strip(name) for key, name in table.items()}
-        return {int(value): name.strip() for name, value in table.items() if not isinstance(value, list)}
 
 
 def _named_pairs(folder: Path) -> list[tuple[str, Path, Path]]:

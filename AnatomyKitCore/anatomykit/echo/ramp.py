@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import csv
-import io
 import re
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,8 +13,9 @@ from anatomykit.echo.summary import PHASES
 from anatomykit.errors import InputError, blaming
 from anatomykit.image.files import PathLike
 from anatomykit.results import folder
+from anatomykit.tables import Row, read_table
 
-CLIP_TITLE, SPEED_TITLE = re.compile("clip|cine|file|path", re.IGNORECASE), re.compile("speed|rpm", re.IGNORECASE)
+COLUMNS = {"speed": ["speed|rpm"], "clip": ["clip|cine|file|path"]}
 THOUSANDS = re.compile(r"[1-9]\d?[,.]\d{3}")
 REMEDY = "give a CSV file with the columns clip and speed"
 
@@ -82,29 +81,17 @@ def measure_ramp(
 
 
 def read_clips(table: PathLike) -> list[Clip]:
-    """Clips are found relative to the table. Rows above the column titles, and blank ones, are passed over."""
-    with blaming(table, "the table cannot be read", "save it as CSV UTF-8"):
-        text = Path(table).read_text(encoding="utf-8-sig")
-    for delimiter in ";\t,":
-        rows = [[cell.strip() for cell in row] for row in csv.reader(io.StringIO(text), delimiter=delimiter)]
-        for start, titles in enumerate(rows, 1):
-            speeds = [n for n, title in enumerate(titles) if SPEED_TITLE.search(title)]
-            paths = [n for n, title in enumerate(titles) if CLIP_TITLE.search(title) and n not in speeds]
-            if speeds and paths and any(map(any, rows[start:])):
-                numbered = [(number, row) for number, row in enumerate(rows[start:], start + 1) if any(row)]
-                return [_clip(Path(table), number, row, len(titles), paths[0], speeds[0]) for number, row in numbered]
-    raise InputError(table, "it lists no clips with speeds", REMEDY)
+    """Clips are found relative to the table."""
+    return [_clip(Path(table), row) for row in read_table(Path(table), COLUMNS, ("clip", "speed"), REMEDY)]
 
 
-def _clip(table: Path, number: int, row: list[str], columns: int, path_column: int, speed_column: int) -> Clip:
-    with blaming(table, f"row {number} is not a clip with a speed", REMEDY):
-        if any(row[columns:]):
-            raise ValueError("it has more cells than there are titles")
-        written = re.sub(r"\s|rpm", "", row[speed_column].lower())
+def _clip(table: Path, row: Row) -> Clip:
+    with blaming(table, f"row {row.number} is not a clip with a speed", REMEDY):
+        written = re.sub(r"\s|rpm", "", row.cells["speed"].lower())
         speed = float(re.sub("[,.]", "" if THOUSANDS.fullmatch(written) else ".", written))
         if not 0 <= speed < 1e6:
             raise ValueError("no pump has that speed")
-        path = table.parent / row[path_column].replace("\\", "/")
+    path = table.parent / row.cells["clip"].replace("\\", "/")
     if not path.is_file():
-        raise InputError(path, f"there is no such file, though row {number} names it", "check the table")
-    return Clip(number, path, speed)
+        raise InputError(path, f"there is no such file, though row {row.number} names it", "check the table")
+    return Clip(row.number, path, speed)

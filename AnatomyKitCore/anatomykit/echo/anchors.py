@@ -58,10 +58,15 @@ def first_frame_pins(source: AnchorSource | None, names: Sequence[str], evidence
             named = {key.strip().lower(): point for key, point in content.items()}
             if missing := [name for name in names if name not in named]:
                 raise ValueError(f"{missing[0]} is missing")
-            points = np.array([named[name] for name in names], float) / evidence.anchor_unit
-        if points.shape != (2, 2) or not np.isfinite(points).all():
-            raise ValueError(f"there are {len(points)} points, or a coordinate is no number")
+            points = np.array([_point(named[name], 2) for name in names]) / evidence.anchor_unit
     return {0: points}
+
+
+def _point(coordinates: Any, count: int) -> np.ndarray:
+    point = np.array(coordinates, float)
+    if point.shape != (count,) or not np.isfinite(point).all():
+        raise ValueError(f"{coordinates} is not {count} numbers with decimal points")
+    return point
 
 
 def _near(sector: np.ndarray) -> np.ndarray:
@@ -71,9 +76,11 @@ def _near(sector: np.ndarray) -> np.ndarray:
 
 def _markups_in_pixels(markups: Any, evidence: Evidence) -> np.ndarray:
     points = [
-        np.multiply(point["position"], [-1, -1, 1] if markup.get("coordinateSystem") == "RAS" else 1)
+        _point(point["position"], 3) * ([-1, -1, 1] if markup.get("coordinateSystem", "").upper() == "RAS" else 1)
         for markup in markups
         for point in markup["controlPoints"]
         if point.get("positionStatus", "defined") == "defined"
     ]
+    if len(points) != 2:
+        raise ValueError(f"the number of points is {len(points)}")
     return evidence.grid.to_index(np.array(points))[:, :0:-1]

@@ -26,16 +26,16 @@ def label_names(folder: Path) -> dict[int, str]:
         pairs = json.loads(path.read_bytes(), object_pairs_hook=tuple)
         pairs = next((inner for key, inner in pairs if key.lower() == "labels" and isinstance(inner, tuple)), pairs)
         pairs = [pair for pair in pairs if not isinstance(pair[1], list)]  # nnU-Net's regions
-        by_value = all(WHOLE_NUMBER.fullmatch(key) for key, _ in pairs)
+        by_value = any(WHOLE_NUMBER.fullmatch(key) for key, _ in pairs)
         return _checked((pair if by_value else pair[::-1] for pair in pairs), path)
 
 
-def _checked(pairs: Iterable[tuple[Any, str]], path: Path) -> dict[int, str]:
+def _checked(pairs: Iterable[tuple[Any, str | None]], path: Path) -> dict[int, str]:
     names: dict[int, str] = {}
     for value, name in pairs:
         if not (number := WHOLE_NUMBER.fullmatch(str(value))):
             raise InputError(path, f"'{value}', beside '{name}', is not a label's value", "use whole numbers from 0 up")
-        name = " ".join(name.split())
+        name = " ".join((name or "").replace("\0", " ").split())
         if names.setdefault(int(number[1]), name) != name:
             raise InputError(path, f"the value {number[1]} has two names", "keep one")
     return names

@@ -90,6 +90,7 @@ def _without_frames(first: Header, structures: list[Structure], source: DicomFra
         device_serial_number="none",
         series_description=f"{NAME} segmentation, for research use",
     )
+    seg.SpecificCharacterSet = "ISO_IR 192"
     original.SOPClassUID = blank.SOPClassUID  # highdicom knows no retired or private class
     seg.copy_patient_and_study_information(original)
     list(seg.iterall())  # decodes nested text, which is still in the original's character set
@@ -104,7 +105,6 @@ def _blank_slice(first: Header, original: Dataset, source: DicomFrames) -> Datas
     """With no patient: highdicom wants every optional attribute, and quotes a name that it finds unusual."""
     blank = _item(
         **dict.fromkeys(IDENTITY),
-        SpecificCharacterSet="ISO_IR 192",
         SOPClassUID=uid.CTImageStorage if first.planes else uid.SecondaryCaptureImageStorage,
         SOPInstanceUID=original.SOPInstanceUID,
         SeriesInstanceUID=original.SeriesInstanceUID,

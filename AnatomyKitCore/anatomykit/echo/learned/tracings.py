@@ -44,12 +44,15 @@ def traced_hinges(labels: np.ndarray, pixel: np.ndarray) -> np.ndarray:
 
 def read_tracings(folder: PathLike) -> list[Tracing]:
     """Every traced frame of `X_image.*` with `X_labels.*`. X starts with the patient and may name the view."""
-    files = {split_name(path)[0]: path for path in sorted(Path(folder).glob("[!.]*")) if split_name(path)[1]}
+    paths = (path for path in sorted(Path(folder).glob("[!.]*")) if split_name(path)[1])
+    files = {re.sub("(?i)_(image|labels)$", lambda role: role[0].lower(), split_name(path)[0]): path for path in paths}
     names = [stem.removesuffix("_image") for stem in files if stem.endswith("_image")]
     tracings = []
     for name in progress.track(names, "Reading tracings"):
         if f"{name}_labels" not in files:
-            raise InputError(files[f"{name}_image"], "it has no tracing", f"add {name}_labels, or move the image away")
+            raise InputError(
+                files[f"{name}_image"], "it has no tracing", "add its _labels file, or move the image away"
+            )
         tracings += _read_pair(name, files[f"{name}_image"], files[f"{name}_labels"])
     if not tracings:
         raise InputError(folder, "it holds no traced frame", "give a folder of X_image and X_labels files")

@@ -1,8 +1,10 @@
 import json
+import re
 import shutil
 import subprocess
 import warnings
 from dataclasses import replace
+from pathlib import Path
 
 import highdicom
 import numpy as np
@@ -109,6 +111,13 @@ def test_highdicoms_own_segmentations_are_read(tmp_path, kind):
     assert "SCT^10200004^Liver" in read.structures[0].terminology
 
 
+def test_frames_that_are_far_and_unevenly_apart_keep_their_slices(scan, tmp_path):
+    labels = np.zeros(IMAGE.grid.shape, np.uint8)
+    labels[[0, 3, 7], 2:5] = 1
+    path = export(scan, tmp_path / "out", Segmentation.from_labels(Image(labels, IMAGE.grid)))
+    assert np.array_equal(read_segmentation(path).on(IMAGE.grid).layers[0], labels)
+
+
 def structure_set(folder, grid=IMAGE.grid, path=None):
     """A block with a hole, an island that overlaps it, and a point."""
     block = [rectangle(grid, k, *sides) for k in (2, 3, 4) for sides in (((1, 9), (2, 12)), ((3, 5), (4, 7)))]
@@ -168,6 +177,15 @@ def test_labels_of_another_scan_a_scan_as_labels_and_truncated_labels_are_refuse
                 read_segmentation(path, scan=scan)
 
 
+def test_the_manuals_example_runs(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    write_series(IMAGE, tmp_path / "export")
+    structure_set(tmp_path / "export", path=tmp_path / "structures.dcm")
+    page, names = (Path(__file__).parents[2] / "docs" / "dicom.md").read_text("utf-8"), {}
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names)
+    assert capsys.readouterr().out.startswith("CT series 2 of 8 slices") and len(names["labels"].places) == 2
+
+
 def test_an_atlas_folder_pairs_dicom_by_name_or_by_reference(tmp_path):
     atlases = tmp_path / "atlases"
     write_series(IMAGE, atlases / "A_image")
@@ -192,6 +210,7 @@ def test_an_atlas_folder_pairs_dicom_by_name_or_by_reference(tmp_path):
     [
         (lambda case: shutil.copy(case / "RS", case / "RS2"), "labels the same series"),
         (lambda case: shutil.rmtree(case / "ct"), "is not in the folder"),
+        (lambda case: (case / "ct" / "S2I0003").unlink(), r"atlas 1 \(.*ct\): slice . of its 8 is missing"),
         (lambda case: (case / "RS").unlink(), "no series of this patient has labels"),
     ],
 )
@@ -200,5 +219,5 @@ def test_an_unclear_export_is_refused_without_naming_the_patient(tmp_path, chang
     structure_set(case / "ct")
     change(case)
     with pytest.raises(InputError, match=message) as caught:
-        find_scans(tmp_path)
+        find_scans(tmp_path)[0].read()
     assert not [secret for secret in SECRETS if secret in str(caught.value)]

@@ -183,6 +183,13 @@ def test_a_truncated_last_slice_is_never_dropped(tmp_path, kept):
     assert len(list_series(tmp_path)) == 1
 
 
+@pytest.mark.filterwarnings("ignore:End of file")
+def test_a_truncated_compressed_slice_spoils_its_own_series_only(tmp_path):
+    whole, cut = (write_series(IMAGE, tmp_path, uid.RLELossless, SeriesNumber=number) for number in (2, 3))
+    cut[0].write_bytes(cut[0].read_bytes()[:-30])
+    assert same(read_image(whole[0]), IMAGE) and f"{cut[0].name}: the file is truncated" in refusal(cut[1])
+
+
 def test_an_empty_folder_and_an_unknown_file_are_refused(tmp_path):
     assert "no DICOM file" in refusal(tmp_path)
     (tmp_path / "scan.txt").write_text("words " * 50)

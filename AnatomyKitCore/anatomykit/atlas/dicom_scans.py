@@ -2,19 +2,29 @@
 
 import os
 from pathlib import Path
+from typing import NamedTuple
 
 from anatomykit.errors import InputError
 from anatomykit.image.dicom.headers import LABEL_MODALITIES, Header, headers_under
 from anatomykit.image.dicom.labels import referenced_uids
-from anatomykit.image.dicom.series import Series, group_series, shown
+from anatomykit.image.dicom.series import UIDS, Series, group_series, shown
 from anatomykit.image.limits import DAMAGED, reading
 
 
-def find_pairs(folder: Path, taken: set[Path]) -> list[tuple[str, Path, Path]]:
-    """A name, the series and its labels, for all but the `taken` files and folders.
+class Pair(NamedTuple):
+    """`name` is that of the case's folder, or empty where that is no name of its own or tells who the patient is.
 
-    The name is that of the case's folder, or empty where that is no name of its own or tells who the patient is.
+    Where the paths do, `alias` stands for them.
     """
+
+    name: str
+    image: Path
+    labels: Path
+    alias: str
+
+
+def find_pairs(folder: Path, taken: set[Path]) -> list[Pair]:
+    """Among all but the `taken` files and folders."""
     headers = [header for header in headers_under(folder) if not {header.path, *header.path.parents} & taken]
     if broken := next((header for header in headers if header.damaged and not header.modality), None):
         raise InputError(shown(broken, folder), *DAMAGED)
@@ -31,7 +41,7 @@ def find_pairs(folder: Path, taken: set[Path]) -> list[tuple[str, Path, Path]]:
         raise InputError(shown(alone.headers[0], folder), "no series of this patient has labels", remedy)
     names = [_name(series, folder) for series in pairs]
     return [
-        (name if names.count(name) == 1 else "", series.path, labels.path)
+        Pair(name if names.count(name) == 1 else "", series.path, labels.path, _alias(series, labels, folder))
         for name, (series, labels) in zip(names, pairs.items())
     ]
 
@@ -44,8 +54,8 @@ def _drawn_on(labels: Header, found: list[Series], folder: Path) -> Series:
     """By its images, else by its series, else by its frame of reference; of equals, the nearest in the folders."""
     with reading(shown(labels, folder)):
         uids = referenced_uids(labels)
-    for keyword in ("SOPInstanceUID", "SeriesInstanceUID", "FrameOfReferenceUID"):
-        if named := [each for each in found if any(one.values.text(keyword) in uids for one in each.headers)]:
+    for keyword in UIDS:
+        if named := [each for each in found if each.uids[keyword] & uids]:
             break
     else:
         raise InputError(shown(labels, folder), "the series of these labels is not in the folder", "add it")
@@ -59,3 +69,8 @@ def _drawn_on(labels: Header, found: list[Series], folder: Path) -> Series:
 def _name(series: Series, folder: Path) -> str:
     name = next(iter(series.files[0].parent.relative_to(folder).parts), "")
     return name if series.masked(name) == name else ""
+
+
+def _alias(series: Series, labels: Header, folder: Path) -> str:
+    first = series.headers[0]
+    return "" if all(shown(each, folder) == each.path for each in (first, labels)) else str(shown(first, folder).parent)

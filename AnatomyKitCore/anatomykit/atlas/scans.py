@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Container, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from anatomykit.errors import InputError
@@ -16,15 +16,29 @@ LAYOUTS = "use X_image.* with X_labels.*, imagesTr with labelsTr, X.* with X.seg
 
 @dataclass(frozen=True)
 class LabelledScan:
-    """An image with its labels, in memory or as files. `names` names the values of a plain label image."""
+    """An image with its labels, in memory or as files. `names` names the values of a plain label image.
+
+    `alias` stands for its files in messages, where their paths tell who the patient is.
+    """
 
     name: str
     image: ImageSource
     labels: SegmentationSource
     names: Mapping[int, str] = field(default_factory=dict)
+    alias: str = ""
 
     def read(self) -> tuple[Image, Segmentation]:
         """The image turned upright, and the labels on its grid."""
+        if not self.alias:
+            return self._read()
+        source = f"{self.name} ({self.alias})"
+        try:
+            image, labels = self._read()
+        except InputError as error:
+            raise InputError(source, *error.args[1:]) from None
+        return replace(image, source=source), replace(labels, source=source)
+
+    def _read(self) -> tuple[Image, Segmentation]:
         image = as_image(self.image).upright()
         labels = as_segmentation(self.labels, self.names, image)
         moved = labels.on(image.grid)
@@ -52,8 +66,9 @@ def find_scans(folder: Path) -> list[LabelledScan]:
     """Those that are paired by their names, and then DICOM series with the labels that refer to them."""
     if not folder.is_dir():
         raise InputError(folder, "there is no such folder", "check the path")
-    pairs = _named_pairs(folder)
-    taken = {path for _, *paths in pairs for path in paths}
+    named = _named_pairs(folder)
+    taken = {path for _, *paths in named for path in paths}
+    pairs = [(*pair, "") for pair in named]
     if any(holds_dicom(path) for path in _visible(folder) if path not in taken):
         from anatomykit.atlas.dicom_scans import find_pairs
 
@@ -62,7 +77,8 @@ def find_scans(folder: Path) -> list[LabelledScan]:
         raise InputError(folder, "it holds no atlases", LAYOUTS)
     names = label_names(folder)
     return [
-        LabelledScan(name or f"atlas {n}", image, labels, names) for n, (name, image, labels) in enumerate(pairs, 1)
+        LabelledScan(name or f"atlas {number}", image, labels, names, alias)
+        for number, (name, image, labels, alias) in enumerate(pairs, 1)
     ]
 
 
@@ -74,7 +90,8 @@ def case_name(image: PathLike) -> str:
     from anatomykit.image.dicom.series import choose_series
 
     series = choose_series(path) if path.exists() else None
-    named = path.absolute().parent if series and len(series.files) > 1 and path.is_file() else path.resolve()
+    named = path.parent if series and len(series.files) > 1 and path.is_file() else path
+    named = named.resolve() if named.name in ("", "..") else named
     name = _stem(named).removesuffix("_image").removesuffix("_0000")
     return name if not series or series.masked(name) == name else ""
 

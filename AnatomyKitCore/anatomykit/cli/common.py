@@ -4,6 +4,7 @@ import atexit
 import gc
 import io
 import sys
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -46,6 +47,7 @@ class Command(_Debuggable):
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="replace")  # a name that the console cannot show is no reason to fail
         atexit.register(gc.freeze)  # spares the exit a sweep over all of torch's objects
+        warnings.filterwarnings("ignore", module="pydicom")  # they quote headers and paths, which may name the patient
         try:
             return super().invoke(ctx)
         except Exception as error:
@@ -84,8 +86,8 @@ def progress_bar() -> Iterator[None]:
             yield
 
 
-def print_warnings(warnings: Iterable[str]) -> None:
-    for warning in warnings:
+def print_warnings(texts: Iterable[str]) -> None:
+    for warning in texts:
         click.echo(f"Warning: {warning}", err=True)
 
 

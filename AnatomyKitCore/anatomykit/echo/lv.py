@@ -18,7 +18,7 @@ from anatomykit.echo.result import CineResult, beat_entry, frame_entries, mean_o
 from anatomykit.errors import InputError
 from anatomykit.image.cine_files import CineSource, as_cine
 from anatomykit.image.files import PathLike
-from anatomykit.image.segmentation import Structure
+from anatomykit.image.segmentation import ANATOMY, Structure, terminology_entry
 from anatomykit.results.folder import check_destination
 
 VOLUMES = ("ejection_fraction_percent", "end_diastolic_volume_ml", "end_systolic_volume_ml")
@@ -31,7 +31,9 @@ NO_BEAT = "No end-diastole followed by its end-systole was found, so there is no
 @dataclass(frozen=True, eq=False)
 class LVResult(CineResult):
     APPLICATION = "lv"
-    STRUCTURE = Structure(1, "Left ventricle cavity", (0.95, 0.35, 0.3))
+    STRUCTURE = Structure(
+        1, "Left ventricle cavity", (0.95, 0.35, 0.3), terminology_entry(ANATOMY, "SCT^87878005^Left ventricle")
+    )
     ANCHORS = ("septal", "lateral")
 
     phases: tuple[Discs, ...] = ()  # of the typical beat, or of the largest frame if there is no beat

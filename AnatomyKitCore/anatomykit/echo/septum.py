@@ -20,7 +20,7 @@ from anatomykit.echo.wall import THINNEST, Wall, find_borders, network_wall, spa
 from anatomykit.errors import InputError
 from anatomykit.image.cine_files import CineSource, as_cine
 from anatomykit.image.files import PathLike
-from anatomykit.image.segmentation import Structure
+from anatomykit.image.segmentation import ANATOMY, Structure, terminology_entry
 from anatomykit.results.folder import check_destination
 
 LEVELS = (0.25, 0.95)  # of the cavity's height, from the apex
@@ -36,7 +36,9 @@ MEASURES = ("septum_measure", "bulge_mm", "anchor_sensitivity", "lv_diameter_mm"
 @dataclass(frozen=True, eq=False)
 class SeptumResult(CineResult):
     APPLICATION = "septum"
-    STRUCTURE = Structure(1, "Septum", (0.3, 0.8, 0.95))
+    STRUCTURE = Structure(
+        1, "Septum", (0.3, 0.8, 0.95), terminology_entry(ANATOMY, "SCT^589001^Interventricular septum")
+    )
     ANCHORS = ("apical", "basal")
 
 

@@ -15,6 +15,8 @@ from anatomykit.image.image import Image
 
 MAX_LABEL = 2**31 - 1
 MAX_STRUCTURES = 1000
+NO_CODE = "^^"
+ANATOMY = "SCT^123037004^Anatomical Structure"
 
 Color = tuple[float, float, float]
 Part = tuple[Box, np.ndarray]  # a structure's box, and its mask within that
@@ -34,6 +36,14 @@ class Structure:
         """A structure with a colour that follows from its label, far in hue from the next label's."""
         red, green, blue = colorsys.hsv_to_rgb((0.02 + (label - 1) * 0.381966) % 1, 0.7 - 0.15 * (label % 2), 0.95)
         return cls(label, name or f"Label {label}", (round(red, 3), round(green, 3), round(blue, 3)))
+
+
+def terminology_entry(
+    category: str, kind: str, modifier: str = NO_CODE, region: str = NO_CODE, side: str = NO_CODE
+) -> str:
+    """As Slicer writes it, from codes of the form scheme^value^meaning."""
+    lists = "Segmentation category and type - DICOM master list", "Anatomic codes - DICOM master list"
+    return "~".join([lists[0], category, kind, modifier, lists[1], region, side])
 
 
 def label_type(labels: Iterable[int]) -> np.dtype:

@@ -11,15 +11,15 @@ from scipy import ndimage
 
 from anatomykit.errors import InputError
 from anatomykit.image import Image, Segmentation, Structure
+from anatomykit.image.segmentation import ANATOMY, terminology_entry
 from anatomykit.kidney.scan import SIDES, Scan
 
-LISTS = "Segmentation category and type - DICOM master list~{}~{}~{}~Anatomic codes - DICOM master list~^^~^^"
-ORGAN = ("SCT^123037004^Anatomical Structure", "SCT^64033007^Kidney")
-ALTERED = ("SCT^49755003^Morphologically Altered Structure", "SCT^52988006^Lesion", "^^")
+ORGAN = (ANATOMY, "SCT^64033007^Kidney")
+ALTERED = ("SCT^49755003^Morphologically Altered Structure", "SCT^52988006^Lesion")
 STRUCTURES = {
-    "left": Structure(1, "Left kidney", (0.2, 0.75, 1.0), LISTS.format(*ORGAN, "SCT^7771000^Left")),
-    "right": Structure(2, "Right kidney", (0.35, 0.9, 0.45), LISTS.format(*ORGAN, "SCT^24028007^Right")),
-    "defect": Structure(3, "Uptake defect", (1.0, 0.3, 0.25), LISTS.format(*ALTERED)),
+    "left": Structure(1, "Left kidney", (0.2, 0.75, 1.0), terminology_entry(*ORGAN, "SCT^7771000^Left")),
+    "right": Structure(2, "Right kidney", (0.35, 0.9, 0.45), terminology_entry(*ORGAN, "SCT^24028007^Right")),
+    "defect": Structure(3, "Uptake defect", (1.0, 0.3, 0.25), terminology_entry(*ALTERED)),
 }
 ROLE_WORDS = {"defect": "defect|lesion|scar", "left": r"left|\bl\b.*kidney", "right": r"right|\br\b.*kidney"}
 UNNAMED = re.compile(r"(label|segment)[ _]?\d+", re.IGNORECASE)

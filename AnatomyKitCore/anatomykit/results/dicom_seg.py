@@ -62,8 +62,8 @@ def write_seg(segmentation: Segmentation, source: DicomFrames, path: Path) -> No
 def _header(name: str) -> Header:
     header = read_header(Path(name))
     if not header or not all(map(header.values.text, ("SOPClassUID", "SOPInstanceUID", "SeriesInstanceUID"))):
-        cause = "it lacks the identifiers that a DICOM segmentation refers to"
-        raise InputError(Path(name).parent, cause, "export it again with its UIDs, or leave out --dicom")
+        cause = "they lack the identifiers that a DICOM segmentation refers to"
+        raise InputError("the DICOM files", cause, "export them again with their UIDs, or leave out --dicom")
     return header
 
 

@@ -34,7 +34,7 @@ def check_destination(folder: PathLike, dicom: Image | None = None) -> None:
     if not next(path for path in (folder, *folder.absolute().parents) if path.exists()).is_dir():
         raise InputError(folder, "a file is in the way", "give a folder for the output")
     for name, hashes in _our_files(folder).items():
-        if (folder / name).exists() and _hash(folder / name) not in hashes:
+        if (folder / name).exists() and file_hash(folder / name) not in hashes:
             raise InputError(folder / name, "it was edited after AnatomyKit wrote it", ELSEWHERE)
 
 
@@ -51,7 +51,7 @@ def staged(folder: PathLike, application: str, summary: Mapping[str, Any]) -> It
         with tempfile.TemporaryDirectory(prefix=STAGING, dir=folder) as name:
             stage = Path(name)
             yield stage
-            hashes = {path.name: _hash(path) for path in sorted(stage.iterdir())}
+            hashes = {path.name: file_hash(path) for path in sorted(stage.iterdir())}
             head = {"application": application, "format_version": FORMAT_VERSION, "anatomykit_version": __version__}
             text = json.dumps({**head, **summary, "files": hashes}, indent=2, ensure_ascii=False, allow_nan=False)
             (stage / RESULT).write_text(text + "\n", encoding="utf-8")
@@ -90,7 +90,7 @@ def _move_in(stage: Path, folder: Path, hashes: dict[str, str]) -> None:
     for name, digest in hashes.items():
         ours.setdefault(name, []).append(digest)
     for name, allowed in ours.items():
-        if (folder / name).exists() and _hash(folder / name) not in allowed:
+        if (folder / name).exists() and file_hash(folder / name) not in allowed:
             raise InputError(folder / name, "writing the result would replace this file of yours", ELSEWHERE)
     (stage / JOURNAL).write_text(json.dumps(ours), encoding="utf-8")
     (stage / JOURNAL).replace(folder / JOURNAL)
@@ -126,6 +126,6 @@ def _our_files(folder: Path) -> dict[str, list[str]]:
     return {name: hashes for name, hashes in ours.items() if Path(name).name == name}
 
 
-def _hash(path: Path) -> str:
+def file_hash(path: Path) -> str:
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()

@@ -124,6 +124,8 @@ def _headers_in(folder: Path, files: tuple[tuple[str, int, int, int], ...]) -> t
 def _parsed(path: Path, stream: BinaryIO) -> Header:
     stream.seek(0)
     dataset = pydicom.dcmread(stream, defer_size=1024, force=True, specific_tags=TAGS)
+    if not dataset:  # pydicom drops everything if compressed pixels end early
+        dataset = pydicom.dcmread(path, stop_before_pixels=True, force=True, specific_tags=TAGS)
     elements: dict[str, Any] = {
         KEYWORD_BY_TAG[int(tag)]: each for tag, each in dataset.items() if tag in KEYWORD_BY_TAG
     }

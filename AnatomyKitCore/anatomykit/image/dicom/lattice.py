@@ -48,7 +48,9 @@ def stack(
     slices, step = np.zeros(len(positions), int), normal * (thickness or 1.0)
     if len(gaps):
         usual = gaps[gaps < 1.5 * gaps.min()].mean()
-        if thickness and usual > 1.5 * thickness and abs(usual / thickness - round(usual / thickness)) < 0.01:
+        if 0 < 1.5 * thickness < usual and np.allclose(
+            gaps, np.round(gaps / thickness) * thickness, atol=0.1 * thickness
+        ):
             usual = thickness
         step = (last - first) / np.round(gaps / usual).sum()
         slices = np.round((heights - heights.min()) / (step @ normal)).astype(int)

@@ -18,6 +18,7 @@ from anatomykit.image.dicom.values import VARIANTS
 from anatomykit.image.limits import DAMAGED
 
 SCOUT = re.compile(r"locali[sz]er|scout|topogram|survey|surview|(3|three)[ -]?pl", re.IGNORECASE)
+UIDS = ("SOPInstanceUID", "SeriesInstanceUID", "FrameOfReferenceUID")
 FEWEST_SLICES = 4
 MOST_SCOUT_SLICES = 30
 MOST_CHOICES = 8
@@ -47,6 +48,10 @@ class Series:
     @property
     def uid(self) -> str:
         return self.headers[0].values.text("SeriesInstanceUID")
+
+    @cached_property
+    def uids(self) -> dict[str, set[str]]:
+        return {keyword: {header.values.text(keyword) for header in self.headers} for keyword in UIDS}
 
     @cached_property
     def planes(self) -> list[tuple[Header, Plane]]:

@@ -4,11 +4,9 @@ from dataclasses import replace
 
 from pydicom.dataset import Dataset
 
-from anatomykit.image.segmentation import Structure
+from anatomykit.image.segmentation import NO_CODE, Structure, terminology_entry
 
-LISTS = "Segmentation category and type - DICOM master list", "Anatomic codes - DICOM master list"
 TISSUE = "SCT^85756007^Tissue"
-NO_CODE = "^^"
 
 
 def structure_of(segment: Dataset, label: int) -> Structure:
@@ -20,12 +18,12 @@ def structure_of(segment: Dataset, label: int) -> Structure:
         _item(kind, "SegmentedPropertyTypeModifierCodeSequence"),
         _item(region, "AnatomicRegionModifierSequence"),
     )
-    fields = [LISTS[0], *map(_text, (category, kind, modifiers[0])), LISTS[1], *map(_text, (region, modifiers[1]))]
+    entry = terminology_entry(*map(_text, (category, kind, modifiers[0], region, modifiers[1])))
     structure = Structure.numbered(label, segment.get("SegmentLabel") or kind.get("CodeMeaning"))
     if lab := segment.get("RecommendedDisplayCIELabValue"):
         red, green, blue = (round(part / 255, 3) for part in CIELabColor.from_dicom_value(lab).to_rgb(clip=True))
         structure = replace(structure, color=(red, green, blue))
-    return replace(structure, terminology="" if fields[2] in (TISSUE, NO_CODE) and not region else "~".join(fields))
+    return replace(structure, terminology="" if _text(kind) in (TISSUE, NO_CODE) and not region else entry)
 
 
 def add_codes(segment: Dataset, structure: Structure) -> None:

@@ -8,7 +8,7 @@ from __future__ import annotations
 import json
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -92,15 +92,19 @@ class Stored:
         return first
 
     def matched(self, labels: Segmentation, grid: Grid) -> Segmentation:
-        """On `grid`, and with the result's own label values, which an editor may have renumbered."""
+        """On `grid`, and with the result's own label values, which an editor may have renumbered.
+
+        Segments are known by name alone, as renaming one leaves its old terminology.
+        """
         known = [Structure(label, name, tuple(color), code) for label, name, color, code in self.record["structures"]]
         placed = labels.on(grid)
         if labels.places and not placed.places:
             raise InputError(labels.source, "the edited labels do not lie on this scan", "give those of this case")
-        return renumbered(placed, *match_structures(known, placed))
+        by_name = replace(placed, structures=tuple(replace(each, terminology="") for each in placed.structures))
+        return renumbered(placed, *match_structures(known, by_name))
 
     def revise(self, write: Callable[[Path], None] | None, keep: frozenset[str], edited: bool) -> None:
-        """Mark it as reviewed, and take over the result that `write` puts into a folder, but for the files to `keep`."""
+        """Mark it as reviewed, and take over what `write` puts into a folder, but for the files to `keep`."""
         summary, hashes = self.summary, dict(self.record.get("reviewed_files") or self.summary["files"])
         with tempfile.TemporaryDirectory(prefix=STAGING, dir=self.folder) as stage:
             if write:

@@ -27,7 +27,7 @@ OUTDATED = "The scan or its settings have changed since the review. To redo the 
 
 @dataclass(frozen=True)
 class Row:
-    """One case. Only one that is done has `measurements`."""
+    """One case. Only one that is done has `measurements`. `version` is that of its labels."""
 
     case: str
     folder: str
@@ -40,6 +40,7 @@ class Row:
     measurements: dict[str, Any] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
     gist: tuple[str, ...] = ()
+    version: str = ""
 
 
 def survey(ledger: Ledger) -> list[Row]:
@@ -103,6 +104,7 @@ def _row(application: Application, ledger: Ledger, case: Case) -> Row:
         measurements=application.columns(summary),
         warnings=(*[OUTDATED] * outdated, *summary["warnings"]),
         gist=tuple(application.gist(summary)),
+        version=stored.version,
     )
 
 

@@ -1,0 +1,122 @@
+"""Teaching the sac's forest and network on a model's atlases, each segmented from the others."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from anatomykit import progress
+from anatomykit.atlas.model import AtlasModel
+from anatomykit.atlas.pericardium.detector import FOREST_STEPS, Detector, forest_features
+from anatomykit.atlas.pericardium.distances import fuse_distances, sac_classes
+from anatomykit.atlas.pericardium.features import STEP_MM
+from anatomykit.atlas.pericardium.hounsfield import working_scan
+from anatomykit.atlas.pericardium.network import CHANNEL_HU, OFFSETS, REACH, RayNetwork, profiles
+from anatomykit.atlas.pericardium.sac import filled, sac_candidates, sac_labels
+from anatomykit.atlas.pericardium.surface import RAYS, Surface, directions, smoothed
+from anatomykit.atlas.rehearsal import Rehearsal
+from anatomykit.image import Image
+from anatomykit.image.volume import Volume, blurred
+from anatomykit.learning.forest import Forest
+from anatomykit.learning.loop import Schedule, train
+
+FEWEST_ATLASES, MOST_ATLASES = 3, 20
+FOREST_EXAMPLES = 6000  # from each atlas
+FOREST_PEAK_MM, NETWORK_PEAK_MM = 0.8, 0.3  # the widths of the scores that are learned
+STEPS_PER_ATLAS, LEARNING_RATE = 120, 6e-3
+PATCHES, PATCH_RAYS, PATCH_SPREAD = 8, 64, 8  # a patch has one in PATCH_SPREAD of the rays near its middle
+SHIFT = 8  # steps by which a patch is moved in or out, so that the network does not trust its frame
+LEVEL_HU = 6.0
+# The network's frames, as the share of the atlases' own error and the size of random bumps that each has.
+FRAMES = ((1.0, 0.0), (-0.7, 0.45), (0.3, 0.9), (0.0, 1.05))
+
+
+@dataclass(frozen=True, eq=False)
+class _Lesson:
+    """One atlas: the forest's rows and targets, and profiles with the sac's offset on each ray, NaN out of view."""
+
+    rows: np.ndarray
+    targets: np.ndarray
+    views: list[tuple[Tensor, Tensor]]
+
+
+def learn(model: AtlasModel, rehearsals: Iterable[Rehearsal]) -> dict[str, np.ndarray] | None:
+    """The arrays of the model's "pericardium" stage; None unless it is a CT model with enough atlases of a sac."""
+    if not model.atlases[0].window.hounsfield or len(sac_candidates(model.structures)) != 1:
+        return None
+    labels = sac_labels(model.structures, "the model")
+    count = sum(not atlas.boxes.keys().isdisjoint(labels) for atlas in model.atlases)
+    if count < FEWEST_ATLASES:
+        return None
+    classes, lessons = sac_classes(model.classes, labels), []
+    for lesson in itertools.islice(filter(None, (_lesson(one, classes) for one in rehearsals)), MOST_ATLASES):
+        lessons.append(lesson)
+        progress.report("Rehearsing", 0.55 * len(lessons) / min(count, MOST_ATLASES))
+    if len(lessons) < FEWEST_ATLASES:
+        return None
+    rows, targets = np.vstack([one.rows for one in lessons]), np.hstack([one.targets for one in lessons])
+    forest = Forest.fit(rows, targets, trees=16, depth=16, smallest_leaf=8)
+    with progress.part(None, 0.6, 1.0):
+        network = _trained([view for one in lessons for view in one.views], STEPS_PER_ATLAS * len(lessons))
+    return {**Detector(forest, network).arrays(), "labels": np.array(labels)}
+
+
+def _lesson(rehearsal: Rehearsal, classes: list[int]) -> _Lesson | None:
+    grid = rehearsal.ballots.grid
+    sac = filled(Image(np.isin(rehearsal.truth.cpu().numpy(), classes), grid)).array
+    if not sac.any() or not (prior := fuse_distances(rehearsal.ballots, classes)):
+        return None
+    random = np.random.default_rng(rehearsal.index)
+    scan = working_scan(rehearsal.image.upright(), prior.surface, float(grid.spacing.min()))
+    truth = Surface.traced(Volume(0.5 - blurred(torch.from_numpy(sac).float()[None], 0.6), grid), prior.surface.centre)
+    in_view = scan.grid.contains(truth.moved(np.ones(RAYS)).points)
+    if in_view.mean() < 0.25:
+        return None
+
+    def offsets(frame: Surface) -> np.ndarray:
+        return np.where(in_view, (truth.radii - frame.radii) / frame.slant, np.nan)
+
+    misses = STEP_MM * FOREST_STEPS - offsets(prior.surface)[in_view, None]
+    targets = np.exp(-0.5 * np.square(misses / FOREST_PEAK_MM)).ravel()
+    odds = 1 + 2 * targets  # the boundary is rare among the candidates
+    chosen = random.choice(len(targets), FOREST_EXAMPLES, replace=False, p=odds / odds.sum())
+    rows = forest_features(scan, prior)[in_view].reshape(len(targets), -1)[chosen]
+    frames = _frames(truth, prior.surface, random)
+    views = [(profiles(scan, frame, REACH + SHIFT), torch.from_numpy(offsets(frame)).float()) for frame in frames]
+    return _Lesson(rows, targets[chosen], views)
+
+
+def _frames(truth: Surface, fused: Surface, random: np.random.Generator) -> Iterator[Surface]:
+    """Surfaces that are as wrong as those of the passes: most of the bumps are low, and a few are high."""
+    error = smoothed(fused.radii, 1.0) - truth.radii
+    for share, size in FRAMES:
+        waves = smoothed(smoothed(random.standard_normal(RAYS), 2.0), 2.0)
+        bumps = np.sinh(waves / waves.std()).clip(-6, 6)
+        yield Surface(truth.centre, smoothed(truth.radii, 1.0) + share * error + size * bumps)
+
+
+def _trained(views: list[tuple[Tensor, Tensor]], steps: int) -> RayNetwork:
+    rays, candidates = torch.from_numpy(directions()).float(), torch.from_numpy(OFFSETS).float()
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        network = RayNetwork()
+
+    def patch(random: np.random.Generator) -> tuple[Tensor, Tensor, Tensor]:
+        seen, offsets = views[random.integers(len(views))]
+        near = (rays @ rays[random.integers(RAYS)]).topk(PATCH_SPREAD * PATCH_RAYS).indices
+        near, start = near[torch.randperm(len(near))[:PATCH_RAYS]], int(random.integers(2 * SHIFT + 1))
+        level = random.normal(0, LEVEL_HU) / torch.tensor(CHANNEL_HU).view(3, 1, 1)
+        window = seen[:, near, start : start + 2 * REACH + 1]
+        return window + level, rays[near], offsets[near] - STEP_MM * (start - SHIFT)
+
+    def batch_loss(random: np.random.Generator) -> Tensor:
+        seen, along, offsets = (torch.stack(part) for part in zip(*(patch(random) for _ in range(PATCHES))))
+        misses = (candidates - offsets[..., None]) / NETWORK_PEAK_MM
+        wanted = (-0.5 * misses.square()).clamp(min=-30).softmax(2).nan_to_num()
+        return -(wanted * network(seen, along).log_softmax(2)).sum(2).mean()
+
+    train(network, batch_loss, Schedule(steps, LEARNING_RATE))
+    return network

@@ -1,9 +1,7 @@
 """Kidney lesions: uptake defects and split function from a child's DMSA scan, with a physician's review."""
 
-from pathlib import Path
 from typing import Annotated
 
-import qt
 import slicer
 from slicer.i18n import tr as _
 from slicer.parameterNodeWrapper import Choice, WithinRange, parameterNodeWrapper
@@ -12,9 +10,9 @@ from anatomykit import InputError, kidney
 from anatomykit.kidney.summary import summary_lines
 from anatomykit_slicer import views
 from anatomykit_slicer.module import AnatomyKitModule
+from anatomykit_slicer.reporting import ReportingWidget
 from anatomykit_slicer.results import Result
 from anatomykit_slicer.volumes import scans
-from anatomykit_slicer.widget import ERROR_COLOR, WARNING_COLOR, AnatomyKitWidget, showNotice
 from KidneyLesionLib import overlays, review
 from KidneyLesionLib.logic import KidneyLesionLogic
 from KidneyLesionLib.region_table import RegionTable
@@ -39,8 +37,7 @@ class KidneyLesion(AnatomyKitModule):
         self.addSample(_("Simulated DMSA scan"), self.loadSample)
 
     def loadSample(self) -> None:
-        slicer.util.selectModule(self.moduleName)
-        widget = slicer.util.getModuleWidget(self.moduleName)
+        widget = self.openPanel()
         widget.useVolumes(widget.logic.loadSample())
 
 
@@ -60,14 +57,14 @@ class KidneyLesionParameters:
     version: int = 1
 
 
-class KidneyLesionWidget(AnatomyKitWidget):
+class KidneyLesionWidget(ReportingWidget):
     logicClass = KidneyLesionLogic
     parametersClass = KidneyLesionParameters
+    lines = staticmethod(summary_lines)
 
     def setup(self) -> None:
         super().setup()
         self.regions = RegionTable(self.ui.regionTable, self.onDecide)
-        self.watched: slicer.vtkMRMLSegmentationNode | None = None
         for button, action in [
             (self.ui.loadButton, self.onLoad),
             (self.ui.applyButton, self.onApply),
@@ -86,31 +83,15 @@ class KidneyLesionWidget(AnatomyKitWidget):
 
     def refresh(self) -> None:
         ui, result = self.ui, self.result()
-        if ui.modelPath.currentPath != self.parameters.model:
-            ui.modelPath.currentPath = self.parameters.model
-        self.watch(result and result.node)
-        try:
-            record = result.record if result else {}
-        except InputError as error:
-            record = {"problem": str(error)}
-        problem, summary = record.get("problem"), record.get("summary")
-        ui.summaryLabel.text = "\n".join(summary_lines(summary)) if summary and not problem else ""
-        notices = [problem] if problem else summary["warnings"] if summary else []
-        showNotice(ui.warningsLabel, notices, ERROR_COLOR if problem else WARNING_COLOR)
-        self.regions.show(record.get("regions", []))
+        self.regions.show(self.showSummary(result and result.node).get("regions", []))
         ui.loadButton.enabled = ui.applyButton.enabled = ui.trainButton.enabled = not self.job
         ui.editButton.enabled = ui.reportButton.enabled = ui.saveCaseButton.enabled = bool(result) and not self.job
 
     def result(self) -> Result | None:
         return Result.of(self.storedParameters().segmentation, review.APPLICATION)
 
-    def watch(self, node: slicer.vtkMRMLSegmentationNode | None) -> None:
-        if node is not self.watched:
-            self.removeObservers(self.onResultModified)
-            self.watched = node
-            if node:
-                self.addObserver(node, "ModifiedEvent", self.onResultModified)
-            self.showOverlays()
+    def onResultChosen(self) -> None:
+        self.showOverlays()
 
     def showOverlays(self) -> None:
         result = self.result()
@@ -130,19 +111,11 @@ class KidneyLesionWidget(AnatomyKitWidget):
         parameters.otherView = volumes[1] if len(volumes) == 2 else None
         views.showVolume(volumes[0])
 
-    def onResultModified(self, *event: object) -> None:
-        if self.parameters:
-            self.refresh()
-
     def onVolumeChosen(self, volume: slicer.vtkMRMLNode | None) -> None:
         """What was said of one child's scan must not carry over to the next one's."""
         if self.parameters and volume and volume is not self.parameters.volume:
             self.parameters.volume = volume
             self.parameters.otherView, self.parameters.view, self.parameters.pixelSize = None, FROM_FILE, 0.0
-
-    def onModelTyped(self, path: str) -> None:
-        if self.parameters:
-            self.parameters.model = path
 
     def onLoad(self) -> None:
         def use(volumes: list[slicer.vtkMRMLScalarVolumeNode]) -> None:
@@ -174,18 +147,10 @@ class KidneyLesionWidget(AnatomyKitWidget):
 
     def onEdit(self) -> None:
         views.openSegmentEditor(self.parameters.segmentation, Result(self.parameters.segmentation).source)
-        if editor := slicer.mrmlScene.GetSingletonNode("SegmentEditor", "vtkMRMLSegmentEditorNode"):
-            editor.SetOverwriteMode(editor.OverwriteNone)  # a defect lies within its kidney
+        views.allowOverlap()  # a defect lies within its kidney
 
     def onReport(self) -> None:
-        def show(report: Path) -> None:
-            self.tell(_("The report is in {folder}.").format(folder=report.parent))
-            qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(str(report)))
-
-        folder = self.ui.resultsPath.currentPath.strip()
-        question = _("{folder} already holds a result, perhaps another child's. Replace it?").format(folder=folder)
-        if not (folder and (Path(folder).expanduser() / "result.json").exists()) or self.confirm(question):
-            self.run(lambda: self.logic.export.start(self.parameters.segmentation, folder), show)
+        self.writeReport(lambda folder: self.logic.export.start(self.parameters.segmentation, folder))
 
     def onSaveCase(self) -> None:
         self.run(

@@ -4,13 +4,19 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, Concatenate, Generic, ParamSpec
 
+from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
+from anatomykit.image.files import PathLike
+from anatomykit.results.folder import REPORT
 from anatomykit_slicer import dependencies
 from anatomykit_slicer.jobs import Job, Steps, Value
-from anatomykit_slicer.process import otherPython
+from anatomykit_slicer.paths import absolute
+from anatomykit_slicer.process import otherPython, worker
+from anatomykit_slicer.worker import results
 
 Arguments = ParamSpec("Arguments")
 
@@ -21,6 +27,12 @@ class AnatomyKitLogic(ScriptedLoadableModuleLogic):
     def installDependencies(self) -> None:
         """Install the missing packages without asking: for scripts, where nobody can answer."""
         dependencies.ensure(self.needsTorch, ask=False)
+
+    def writeResult(self, result: results.Writable, folder: PathLike) -> Steps[Path]:
+        """Write a result of the library into a folder. Gives the report's path."""
+        folder = absolute(folder, _("Results folder"))
+        yield from worker.call(results.write, result, folder)
+        return Path(folder) / REPORT
 
 
 class BoundWork(Generic[Arguments, Value]):

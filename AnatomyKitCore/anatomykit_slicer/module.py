@@ -1,6 +1,7 @@
 """The base of every module's description."""
 
 from collections.abc import Callable
+from typing import Any
 
 import slicer
 from slicer.i18n import tr as _
@@ -18,6 +19,10 @@ class AnatomyKitModule(ScriptedLoadableModule):
         parent.contributors = ["AnatomyKit contributors"]
         parent.helpText = helpText
         parent.acknowledgementText = _("For research use; not a medical device.")
+
+    def openPanel(self) -> Any:
+        slicer.util.selectModule(self.moduleName)
+        return slicer.util.getModuleWidget(self.moduleName)
 
     def addSample(self, name: str, load: Callable[[], object]) -> None:
         """A button in the Sample Data module, with this module's icon. Call it from `setup`."""

@@ -13,3 +13,8 @@ def absolute(path: PathLike | None, field: str) -> str:
     if path is None or not str(path).strip():
         raise InputError(field, _("none is given"), _("choose one"))
     return str(Path(path).expanduser().absolute())
+
+
+def optional(path: PathLike | None) -> str | None:
+    """As `absolute`, for a field that may be left empty."""
+    return absolute(path, "") if path and str(path).strip() else None

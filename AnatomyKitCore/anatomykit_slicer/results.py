@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import slicer
 from slicer.i18n import tr as _
@@ -57,6 +57,13 @@ class Result:
     @classmethod
     def of(cls, node: slicer.vtkMRMLNode | None, application: str) -> Result | None:
         return cls(node) if node and node.GetAttribute(APPLICATION) == application else None
+
+    @classmethod
+    def required(cls, node: slicer.vtkMRMLNode | None, application: str) -> Self:
+        if not cls.of(node, application):
+            name = node.GetName() if node else _("Result")
+            raise InputError(name, _("it did not come from this module"), _("press Apply"))
+        return cls(node)
 
     @property
     def source(self) -> slicer.vtkMRMLNode | None:

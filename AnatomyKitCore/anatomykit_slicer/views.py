@@ -10,6 +10,17 @@ def showVolume(volume: slicer.vtkMRMLVolumeNode) -> None:
         slicer.util.setSliceViewerLayers(background=volume, fit=True)
 
 
+def showInItsPlane(volume: slicer.vtkMRMLVolumeNode) -> None:
+    slicer.util.setSliceViewerLayers(background=volume, fit=True, rotateToVolumePlane=bool(slicer.app.layoutManager()))
+
+
+def showLabelled(volume: slicer.vtkMRMLVolumeNode, segmentation: slicer.vtkMRMLSegmentationNode) -> None:
+    """With no other segmentation over it, as another patient's may lie in the same place."""
+    for each in slicer.util.getNodesByClass("vtkMRMLSegmentationNode"):
+        each.SetDisplayVisibility(each is segmentation)
+    showInItsPlane(volume)
+
+
 def centre3DViews() -> None:
     if slicer.app.layoutManager():
         slicer.util.resetThreeDViews()
@@ -24,6 +35,12 @@ def openSegmentEditor(segmentation: slicer.vtkMRMLSegmentationNode, volume: slic
     if volume:
         editor.setSourceVolumeNode(volume)
         showVolume(volume)
+
+
+def allowOverlap(allowed: bool = True) -> None:
+    """Whether painting a segment in the Segment Editor leaves the others as they are."""
+    if editor := slicer.mrmlScene.GetSingletonNode("SegmentEditor", "vtkMRMLSegmentEditorNode"):
+        editor.SetOverwriteMode(editor.OverwriteNone if allowed else editor.OverwriteAllSegments)
 
 
 def allowUndo(segmentation: slicer.vtkMRMLSegmentationNode) -> None:

@@ -45,6 +45,12 @@ def addVolume(image: Image, name: str) -> slicer.vtkMRMLScalarVolumeNode:
     return slicer.util.addVolumeFromArray(image.array, FLIP_RAS_LPS @ image.grid.ijk_to_lps, name)
 
 
+def showFullRange(volume: slicer.vtkMRMLScalarVolumeNode) -> None:
+    """For a scintigram: the automatic window would saturate the kidneys, as they cover few pixels."""
+    volume.GetDisplayNode().SetAutoWindowLevel(False)
+    volume.GetDisplayNode().SetWindowLevelMinMax(*volume.GetImageData().GetScalarRange())
+
+
 def ijkToRas(volume: slicer.vtkMRMLVolumeNode) -> np.ndarray:
     matrix = vtk.vtkMatrix4x4()
     volume.GetIJKToRASMatrix(matrix)

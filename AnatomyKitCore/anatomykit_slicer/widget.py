@@ -13,6 +13,7 @@ from slicer.util import VTKObservationMixin
 
 from anatomykit import InputError
 from anatomykit_slicer import process
+from anatomykit_slicer.cohorts.section import CohortSection
 from anatomykit_slicer.jobs import Cancelled, Job, Progress, Stopped, Value
 from anatomykit_slicer.results import Result
 
@@ -24,6 +25,7 @@ ERROR_COLOR, WARNING_COLOR, INFO_COLOR = (220, 50, 40), (255, 180, 0), (60, 160,
 class AnatomyKitWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
     """Loads `Resources/UI/<module>.ui`, and fills that form's empty widgets `statusArea` and `settingsArea`.
 
+    The section for reviewing a cohort goes above the one that holds `settingsArea`.
     A subclass names its `logicClass` and `parametersClass`, connects its buttons in `setup`, and has `refresh`.
     """
 
@@ -46,6 +48,8 @@ class AnatomyKitWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self.ui = slicer.util.childWidgetVariables(form)
         form.setMRMLScene(slicer.mrmlScene)
         self.logic = self.logicClass()
+        self.cohort = CohortSection(self)
+        form.layout().insertWidget(form.layout().indexOf(areas.settingsArea.parent()), self.cohort.form)
         self.ui.progressRow.visible = False
         self.tell("")
         self.ui.cancelButton.connect("clicked()", self.cancel)
@@ -157,11 +161,12 @@ class AnatomyKitWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
     def _onNodesSettled(self) -> None:
         if self.parameters:
             self.onNodesChanged()
-            self.refresh()
+        self._onModified()
 
     def _onModified(self, *event: object) -> None:
         if self.parameters:
             self.refresh()
+            self.cohort.refresh()
 
 
 def showNotice(label: qt.QLabel, lines: Iterable[str], color: tuple[int, int, int]) -> None:

@@ -8,7 +8,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from anatomykit.image.planar import Projection
-from anatomykit_slicer.volumes import addVolume, imageFromVolume
+from anatomykit_slicer.volumes import addVolume, imageFromVolume, showFullRange
 from anatomykit_slicer.worker.messages import finish
 
 FACTS = "AnatomyKit.Projection"
@@ -17,8 +17,7 @@ FACTS = "AnatomyKit.Projection"
 def addFrame(frame: Projection) -> slicer.vtkMRMLScalarVolumeNode:
     """A volume that remembers what its file said. Its name is its view, since a file's may be a patient's."""
     volume = addVolume(frame.image, _("DMSA {view}").format(view=frame.view or _("scan")))
-    volume.GetDisplayNode().SetAutoWindowLevel(False)  # which would saturate the kidneys, as they cover few pixels
-    volume.GetDisplayNode().SetWindowLevelMinMax(*volume.GetImageData().GetScalarRange())
+    showFullRange(volume)
     facts = {"view": frame.view, "counts": frame.counts, "calibrated": frame.calibrated, "study": frame.study}
     volume.SetAttribute(FACTS, json.dumps(facts))
     return volume

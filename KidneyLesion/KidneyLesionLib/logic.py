@@ -13,7 +13,7 @@ from anatomykit.image.planar import VIEWS, Projection
 from anatomykit_slicer import nodes, segments
 from anatomykit_slicer.jobs import Steps, watching
 from anatomykit_slicer.logic import AnatomyKitLogic, work
-from anatomykit_slicer.paths import absolute
+from anatomykit_slicer.paths import absolute, optional
 from anatomykit_slicer.process import worker
 from anatomykit_slicer.results import Result
 from anatomykit_slicer.volumes import checkVolume
@@ -65,10 +65,9 @@ class KidneyLesionLogic(AnatomyKitLogic):
                 sources += [(frame, None) for frame in (yield from watching(worker.call(tasks.read, files), each))]
             else:
                 sources.append((frameOf(each), each))
-        folder = absolute(model, _("Model")) if model else None
         scan = kidney.read_scan([frame for frame, node in sources], view, pixelSize)
         usable = sorted((s for s in sources if s[0].view in (*VIEWS, None)), key=lambda s: s[0] is not scan.frame)
-        settings = {"view": scan.view, "pixelSize": pixelSize, "model": folder}
+        settings = {"view": scan.view, "pixelSize": pixelSize, "model": optional(model)}
         evidence = review.evidenceOf([frame for frame, node in usable], settings)
         solved = kidney.solve(evidence, None, threshold, classifier)
 
@@ -101,9 +100,7 @@ class KidneyLesionLogic(AnatomyKitLogic):
     @work
     def export(self, segmentation: Segmentation, folder: PathLike) -> Steps[Path]:
         """Write the report, `result.json` and the labels, as edited. Gives the report's path."""
-        folder = absolute(folder, _("Results folder"))
-        yield from worker.call(tasks.write, review.current(_result(segmentation)), folder)
-        return Path(folder) / "report.html"
+        return (yield from self.writeResult(review.current(_result(segmentation)), folder))
 
     @work
     def saveCase(self, segmentation: Segmentation, folder: PathLike) -> Steps[None]:
@@ -124,7 +121,4 @@ class KidneyLesionLogic(AnatomyKitLogic):
 
 
 def _result(segmentation: Segmentation | None) -> Result:
-    if not (result := Result.of(segmentation, review.APPLICATION)):
-        name = segmentation.GetName() if segmentation else _("Result")
-        raise InputError(name, _("it did not come from this module"), _("press Apply"))
-    return result
+    return Result.required(segmentation, review.APPLICATION)

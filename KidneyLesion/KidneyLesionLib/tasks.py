@@ -9,10 +9,6 @@ def read(paths: list[str]) -> list[Projection]:
     return [frame for path in paths for frame in read_projections(path)]
 
 
-def write(result: kidney.KidneyResult, folder: str) -> None:
-    result.write(folder)
-
-
 def save_case(scan: kidney.Scan, marks: Marks, folder: str) -> None:
     kidney.save_case(scan, marks, folder)
 

@@ -6,11 +6,12 @@ import slicer
 from slicer.i18n import tr as _
 
 from anatomykit.image.files import PathLike
+from anatomykit.results.folder import REPORT
 from anatomykit_slicer.cines.logic import CineLogic
 from anatomykit_slicer.cines.sequences import addCine
 from anatomykit_slicer.jobs import Steps
 from anatomykit_slicer.logic import work
-from anatomykit_slicer.paths import absolute
+from anatomykit_slicer.paths import absolute, optional
 from anatomykit_slicer.process import worker
 from anatomykit_slicer.worker import cines as tasks
 
@@ -51,7 +52,5 @@ class SeptumShapeLogic(CineLogic):
     ) -> Steps[Path]:
         """The report of a CSV table of clips and pump speeds."""
         table, folder = absolute(table, _("Table")), absolute(folder, _("Results folder"))
-        yield from worker.call(
-            tasks.ramp, table, folder, pixelSize, septumSide, method, absolute(model, _("Model")) if model else None
-        )
-        return Path(folder) / "report.html"
+        yield from worker.call(tasks.ramp, table, folder, pixelSize, septumSide, method, optional(model))
+        return Path(folder) / REPORT

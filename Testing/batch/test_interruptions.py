@@ -4,11 +4,13 @@ import os
 import shutil
 import subprocess
 import sys
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 
+import distributed
 import psutil
 import pytest
 from batch.cohorts import start, table, wait_for
+from dask.system import CPU_COUNT
 
 from anatomykit import InputError, batch
 from anatomykit.batch.cases import Case
@@ -73,16 +75,16 @@ def same_table(output, unbroken):
 
 def test_a_case_past_its_time_limit_fails_alone(scans, tmp_path, unbroken):
     with stalled(scans / "child2.dcm"):
-        batch.run("kidney", scans / "cohort.csv", tmp_path / "out", time_limit=4)
+        batch.run("kidney", scans / "cohort.csv", tmp_path / "out", time_limit=3)
     rows, expected = table(tmp_path / "out"), table(unbroken / "out")
-    assert rows.pop("child2")["reason"].startswith("It took longer than the time limit of 4 s")
+    assert rows.pop("child2")["reason"].startswith("It took longer than the time limit of 3 s")
     assert rows == {name: expected[name] for name in rows}
 
 
 def test_a_case_past_its_workers_memory_fails_with_that_reason(study):
-    engine = Engine(Setup("kidney", None, str(study / "out")), memory=10**6)
-    outcome = engine.do(Job(Case("new", (str(study / "scans" / "child1.dcm"),), folder="new")))
-    engine.close()
+    scan, engine = study / "scans" / "child1.dcm", Engine(Setup("kidney", None, str(study / "out")), memory=10**6)
+    with stalled(scan), closing(engine):
+        outcome = engine.do(Job(Case("new", (str(scan),), folder="new")))
     assert "needs more than a worker's 0.001 GB" in outcome.reason
 
 
@@ -104,15 +106,13 @@ def test_a_local_cluster_listens_on_loopback_only_and_survives_a_killed_process(
         engine, parent = reader(), psutil.Process(run.pid)
         sockets = [each for process in (parent, *parent.children()) for each in process.net_connections()]
         assert {each.laddr.ip for each in sockets if each.status == psutil.CONN_LISTEN} == {LOOPBACK}
-        assert engine.environ()["OMP_NUM_THREADS"] == str(max(1, pytest.importorskip("dask.system").CPU_COUNT // 2))
+        assert engine.environ()["OMP_NUM_THREADS"] == str(max(1, CPU_COUNT // 2))
         engine.kill()
         log = run.communicate()[0].decode()
     assert run.returncode == 3 and same_table(tmp_path / "out", unbroken) and "distributed" not in log
 
 
 def test_a_real_scheduler_finishes_when_one_of_its_two_workers_is_killed_mid_case(scans, tmp_path, unbroken):
-    import distributed
-
     def dask(*arguments):
         local = "--host", LOOPBACK, "--no-dashboard", "--dashboard-address", f"{LOOPBACK}:0"
         command = [sys.executable, "-m", "dask", *map(str, arguments), *local]

@@ -57,16 +57,22 @@ def throughput(folder, count=200):
         (now - then) / (number + 1) for now, then in zip((time.perf_counter(), time.process_time()), begun)
     )
     print(f"\n{count} scans. Warm, with its files and report, one takes {warm:.3f} s ({warm_cpu:.3f} s of CPU).")
-    print_header("Run", "Seconds", "CPU seconds", "Times the warm time", "Peak MB, second quarter", "Peak MB, after")
-    seconds = []
-    for name, options in {"Plain": (), "One worker": ("--workers", 1), "Two workers": ("--workers", 2)}.items():
+    titles = "Times the warm time", "Cases a second, once started", "Peak MB, second quarter", "Peak MB, after"
+    print_header("Run", "Seconds", "CPU seconds", *titles)
+    one, two, speeds = ("--workers", 1), ("--workers", 2), {}
+    cores = psutil.Process().cpu_affinity()
+    for name, options in {"Plain": (), "One worker": one, "One worker on one core": one, "Two workers": two}.items():
+        psutil.Process().cpu_affinity(cores[:1] if "core" in name else cores)  # else it reads and writes on a second
         spent, cpu, memory = watched(folder / "scans", folder / name, "--threads", 1, *options)
+        ends = sorted(path.stat().st_mtime for path in (folder / name).glob("cases/*/result.json"))[4:]
+        speeds[name] = count / spent, (len(ends) - 1) / (ends[-1] - ends[0])
         quarter = len(memory) // 4
         peaks = (f"{max(part):.0f}" for part in (memory[quarter : 2 * quarter], memory[2 * quarter :]))
-        print_row(name, f"{spent:.1f}", f"{cpu:.1f}", f"{spent / count / warm:.2f}", *peaks)
+        print_row(name, f"{spent:.1f}", f"{cpu:.1f}", f"{spent / count / warm:.2f}", f"{speeds[name][1]:.2f}", *peaks)
         assert table(folder / name) == table(folder / "Plain")
-        seconds.append(spent)
-    print(f"\nTwo workers give {seconds[1] / seconds[2]:.2f} times the throughput of one.")
+    for name in ("One worker", "One worker on one core"):
+        whole, started = (ours / theirs for ours, theirs in zip(speeds["Two workers"], speeds[name]))
+        print(f"\nTwo workers against {name.lower()}: {whole:.2f} times as a command, {started:.2f} once started.")
 
 
 def scheduling(folder, count=10_000):

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 import uuid
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -15,13 +16,15 @@ from anatomykit.errors import InputError, blaming
 
 with blaming("workers", "Dask is not installed", 'install the extra "cluster", or the package distributed'):
     import distributed
+    from dask.system import CPU_COUNT
 
 LOOPBACK = "127.0.0.1"
 CONNECT_SECONDS = 20
-IDLE_SECONDS = 60
+IDLE_SECONDS = 60  # after which a worker frees the memory of a run that was killed
+GATHER_SECONDS = 0.1
 LOST = "The Dask workers that took it died, one after another; run again, on workers with more memory or time."
 
-_engines: dict[tuple[str, str], "Resident"] = {}
+_engines: dict[tuple[str, str], Engine] = {}
 _creating = threading.Lock()
 
 
@@ -30,7 +33,7 @@ def outcomes(
 ) -> Generator[Outcome, None, None]:
     """On the cluster of `scheduler`, or on a local one of `workers`."""
     if workers:
-        threads = threads or max(1, _threads_in_all() // workers)
+        threads = threads or max(1, CPU_COUNT // workers)
     run = uuid.uuid4().hex
     with _client(workers, scheduler) as client:
         if not client.nthreads():
@@ -46,6 +49,7 @@ def outcomes(
                 results = {outcome.folder: outcome for outcome in client.gather(done, errors="skip")}
                 for future in futures:
                     yield results.get(folders[future.key]) or _outcome(future, folders[future.key], scheduler)
+                time.sleep(GATHER_SECONDS * (not finished.is_empty()))  # a request for many costs as much as for one
         finally:
             with suppress(Exception):  # a worker that is out of reach frees its memory by itself
                 client.cancel(list(finished.futures))
@@ -78,12 +82,6 @@ def _local_cluster(workers: int) -> Any:
     )
 
 
-def _threads_in_all() -> int:
-    from dask.system import CPU_COUNT
-
-    return int(CPU_COUNT)
-
-
 def _outcome(future: Any, folder: str, scheduler: str | None) -> Outcome:
     if future.cancelled():
         raise InputError(scheduler or LOOPBACK, "the Dask scheduler dropped the work", "run again to resume")
@@ -93,41 +91,18 @@ def _outcome(future: Any, folder: str, scheduler: str | None) -> Outcome:
         return Outcome(folder, reason=LOST)
 
 
-class Resident:
-    """A run's engine on a worker. It frees its memory when no case comes, as when the run was killed."""
-
-    def __init__(self, engine: Engine) -> None:
-        self.engine = engine
-        self._idle = threading.Timer(IDLE_SECONDS, engine.rest)
-        self._cases, self._counting = 0, threading.Lock()
-
-    def do(self, job: Job) -> Outcome:
-        self._count(1)
-        try:  # seceding lets the worker take its next task, whose case is then read meanwhile
-            return self.engine.do(job, computing=cache(distributed.secede))
-        finally:
-            self._count(-1)
-
-    def _count(self, change: int) -> None:
-        with self._counting:
-            self._cases += change
-            self._idle.cancel()
-            if not self._cases:
-                self._idle = threading.Timer(IDLE_SECONDS, self.engine.rest)
-                self._idle.daemon = True
-                self._idle.start()
-
-
 def _do(run: str, setup: Setup, threads: int | None, job: Job) -> Outcome:
     worker = distributed.get_worker()
     with _creating:
         if (run, worker.address) not in _engines:
-            engine = Engine(setup, threads or worker.state.nthreads, worker.memory_manager.memory_limit)
-            _engines[run, worker.address] = Resident(engine)
-    return _engines[run, worker.address].do(job)
+            memory = worker.memory_manager.memory_limit
+            engine = _engines[run, worker.address] = Engine(setup, threads or worker.state.nthreads, memory)
+            threading.Thread(target=engine.rest_when_idle, args=(IDLE_SECONDS,), daemon=True).start()
+    # Seceding lets the worker take its next task, whose case is then read meanwhile.
+    return _engines[run, worker.address].do(job, computing=cache(distributed.secede))
 
 
 def _close(run: str) -> None:
-    for (its_run, _), resident in list(_engines.items()):
+    for (its_run, _), engine in list(_engines.items()):
         if its_run == run:
-            resident.engine.close()
+            engine.close()

@@ -51,7 +51,8 @@ class Ledger:
                 output,
                 content["application"],
                 content["model"] and located(content["model"]),
-                *([case(fields) for fields in content[key]] for key in ("cases", "former")),
+                list(map(case, content["cases"])),
+                list(map(case, content["former"])),
                 {folder: Fingerprint(*values) for folder, values in content["inputs"].items()},
                 content["unfinished"],
             )

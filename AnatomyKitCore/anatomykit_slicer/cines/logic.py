@@ -19,7 +19,7 @@ from anatomykit_slicer.cines.contours import Contours
 from anatomykit_slicer.cines.sequences import addCine, browserOf, cineFromNode, sequenceOf
 from anatomykit_slicer.jobs import Steps, watching
 from anatomykit_slicer.logic import AnatomyKitLogic, work
-from anatomykit_slicer.paths import absolute
+from anatomykit_slicer.paths import absolute, optional
 from anatomykit_slicer.process import worker
 from anatomykit_slicer.worker import cines as tasks
 from anatomykit_slicer.worker.messages import finish
@@ -36,11 +36,7 @@ class CineLogic(AnatomyKitLogic):
         return addCine((yield from watching(worker.call(tasks.read, absolute(path, _("File"))))), _("Cine"))
 
     def contours(self, result: slicer.vtkMRMLNode | None) -> Contours:
-        if not Contours.of(result, self.application):
-            raise InputError(
-                result.GetName() if result else _("Result"), _("it did not come from this module"), _("press Apply")
-            )
-        return Contours(result)
+        return Contours.required(result, self.application)
 
     @work
     def summary(self, result: slicer.vtkMRMLSequenceNode) -> Steps[dict[str, Any]]:
@@ -54,9 +50,7 @@ class CineLogic(AnatomyKitLogic):
     @work
     def export(self, result: slicer.vtkMRMLSequenceNode, folder: PathLike) -> Steps[Path]:
         """Write the report, `result.json` and the labels, as edited. Gives the report's path."""
-        folder = absolute(folder, _("Results folder"))
-        yield from worker.call(tasks.write, (yield from self._current(result)), folder)
-        return Path(folder) / "report.html"
+        return (yield from self.writeResult((yield from self._current(result)), folder))
 
     def _current(self, result: slicer.vtkMRMLSequenceNode) -> Steps[CineResult]:
         return watching(follower.follow(self.contours(result).node).current(), result)
@@ -67,7 +61,7 @@ class CineLogic(AnatomyKitLogic):
         """`anchors` are two points on the frame that is shown."""
         sequence = sequenceOf(cine)
         frame = max(browserOf(sequence).GetSelectedItemNumber(), 0) if sequence else 0
-        settings["model"] = absolute(settings["model"], _("Model")) if settings["model"] else None
+        settings["model"] = optional(settings["model"])
         evidence = yield from watching(follower.analyse(cine, settings), *filter(None, [sequence or cine]))
         pins = {}
         if anchors:

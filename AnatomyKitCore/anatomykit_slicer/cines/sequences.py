@@ -17,6 +17,7 @@ from anatomykit.image.grid import FLIP_RAS_LPS
 from anatomykit.image.us_dicom import calibrated_from
 from anatomykit_slicer.jobs import Steps
 from anatomykit_slicer.nodes import addNode
+from anatomykit_slicer.views import showInItsPlane
 from anatomykit_slicer.volumes import ijkToRas
 
 CALIBRATION = "AnatomyKit.Calibration"
@@ -102,6 +103,6 @@ def _filesOf(volume: slicer.vtkMRMLVolumeNode) -> list[str]:
 
 def showCine(volume: slicer.vtkMRMLVolumeNode) -> None:
     """In the slice views, with the playback controls."""
-    slicer.util.setSliceViewerLayers(background=volume, fit=True, rotateToVolumePlane=bool(slicer.app.layoutManager()))
+    showInItsPlane(volume)
     if slicer.app.layoutManager() and (sequence := sequenceOf(volume)):
         slicer.modules.sequences.showSequenceBrowser(browserOf(sequence))

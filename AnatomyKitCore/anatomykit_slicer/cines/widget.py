@@ -1,21 +1,15 @@
 """The panel that both cine modules share."""
 
-from collections.abc import Callable
-from pathlib import Path
-from typing import Any
-
-import qt
 import slicer
-from slicer.i18n import tr as _
 
-from anatomykit import InputError
 from anatomykit_slicer import views
 from anatomykit_slicer.cines.contours import Contours
 from anatomykit_slicer.cines.follower import followScenes
 from anatomykit_slicer.cines.sequences import sequenceOf, showCine
 from anatomykit_slicer.jobs import Job
 from anatomykit_slicer.module import AnatomyKitModule
-from anatomykit_slicer.widget import ERROR_COLOR, FORMS, WARNING_COLOR, AnatomyKitWidget, showNotice
+from anatomykit_slicer.reporting import ReportingWidget
+from anatomykit_slicer.widget import FORMS
 
 
 class CineModule(AnatomyKitModule):
@@ -26,15 +20,12 @@ class CineModule(AnatomyKitModule):
         self.addSample(self.sampleName, self.loadSample)
 
     def loadSample(self) -> None:
-        slicer.util.selectModule(self.moduleName)
-        widget = slicer.util.getModuleWidget(self.moduleName)
+        widget = self.openPanel()
         widget.useCine(widget.logic.loadSample())
 
 
-class CineWidget(AnatomyKitWidget):
+class CineWidget(ReportingWidget):
     """Also fills the form's `cineArea`, `resultArea` and `modelArea`. A subclass has `lines` and `start`."""
-
-    lines: Callable[[dict[str, Any]], list[str]]
 
     def start(self) -> Job[slicer.vtkMRMLSequenceNode]:
         raise NotImplementedError
@@ -46,7 +37,6 @@ class CineWidget(AnatomyKitWidget):
             getattr(self.ui, area).layout().addWidget(part)
             for name, widget in vars(slicer.util.childWidgetVariables(part)).items():
                 setattr(self.ui, name, widget)
-        self.watched: slicer.vtkMRMLSequenceNode | None = None
         self.ui.cineSelector.setMRMLScene(slicer.mrmlScene)
         self.ui.cineSelector.connect("currentNodeChanged(vtkMRMLNode*)", self.onCineChosen)
         self.ui.modelPath.connect("currentPathChanged(QString)", self.onModelTyped)
@@ -62,23 +52,7 @@ class CineWidget(AnatomyKitWidget):
 
     def refresh(self) -> None:
         ui, result = self.ui, self.parameters.result
-        if ui.modelPath.currentPath != self.parameters.model:
-            ui.modelPath.currentPath = self.parameters.model
-        if result is not self.watched:
-            self.removeObservers(self.onResultModified)
-            self.watched = result
-            if result:
-                self.addObserver(result, "ModifiedEvent", self.onResultModified)
-        try:
-            record = Contours(result).record if result else {}
-        except InputError as error:
-            record = {"problem": str(error)}
-        problem = record.get("problem") or ""
-        summary = None if problem else record.get("summary")
-        ui.summaryLabel.text = "\n".join(self.lines(summary)) if summary else ""
-        showNotice(
-            ui.warningsLabel, summary["warnings"] if summary else [problem], ERROR_COLOR if problem else WARNING_COLOR
-        )
+        self.showSummary(result)
         ui.loadButton.enabled = ui.applyButton.enabled = not self.job
         for button in (ui.editButton, ui.resetButton, ui.plotButton, ui.reportButton):
             button.enabled = bool(result) and not self.job
@@ -112,14 +86,6 @@ class CineWidget(AnatomyKitWidget):
         if self.parameters and volume and volume is not self.parameters.cine:
             self.useCine(volume)
 
-    def onResultModified(self, *event: object) -> None:
-        if self.parameters:
-            self.refresh()
-
-    def onModelTyped(self, path: str) -> None:
-        if self.parameters:
-            self.parameters.model = path
-
     def onLoad(self) -> None:
         self.run(lambda: self.logic.load.start(self.ui.filePath.currentPath), self.useCine)
 
@@ -133,13 +99,3 @@ class CineWidget(AnatomyKitWidget):
 
     def onReport(self) -> None:
         self.writeReport(lambda folder: self.logic.export.start(self.parameters.result, folder))
-
-    def writeReport(self, start: Callable[[str], Job[Path]]) -> None:
-        def show(report: Path) -> None:
-            self.tell(_("The report is in {folder}.").format(folder=report.parent))
-            qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(str(report)))
-
-        folder = self.ui.resultsPath.currentPath.strip()
-        taken = folder and (Path(folder).expanduser() / "result.json").exists()
-        if not taken or self.confirm(_("Replace the result that is in {folder}?").format(folder=folder)):
-            self.run(lambda: start(folder), show)

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from anatomykit import echo
 from anatomykit.echo.evidence import Evidence
-from anatomykit.echo.result import CineResult
 from anatomykit.echo.sector import find_sector
 from anatomykit.image.cine import Cine
 from anatomykit.image.cine_files import read_cine
@@ -19,10 +18,6 @@ def read(path: str) -> Cine:
 
 def analyse(cine: Cine, pixel_size: float | None, model: str | None, septum_side: str | None) -> Evidence:
     return echo.analyse(cine, pixel_size, model, septum_side)
-
-
-def write(result: CineResult, folder: str) -> None:
-    result.write(folder)
 
 
 def ramp(

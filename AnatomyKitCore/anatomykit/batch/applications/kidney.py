@@ -56,7 +56,7 @@ class Kidney(Application):
         from anatomykit.kidney.marks import STRUCTURES
 
         rings = [(each.ring, STRUCTURES[side].color) for side, each in result.kidneys.items()]
-        points = np.vstack([ring for ring, _ in rings] or [(0, 0), scan.pixels.shape])
+        points = np.vstack([ring for ring, _ in rings] or [np.array([(0, 0), scan.pixels.shape])])
         box = pictures.square_around(points, scan.pixels.shape, 0.12 * np.ptp(points, axis=0).max())
         corner = np.array([side.start for side in box])
         pixels = pictures.without_text(scan, result.marks.any_kidney)[box]

@@ -48,7 +48,7 @@ class Spine(OnVolumes):
         rows = {name: row for name in names if (row := _row(labels, name, earlier))}
         partly = [name for name in names if name not in rows]
         sacrum = rows.pop(SACRUM, None)
-        decided = {"anchor": None, "anchors": [], "needs_review": False, "runner_up": None, "warnings": []}
+        decided: Summary = {"anchor": None, "anchors": [], "needs_review": False, "runner_up": None, "warnings": []}
         found = {"vertebrae": list(rows.values()), "sacrum": sacrum, "partly_in_view": partly}
         return Corrected(labels, {**before, **decided, **found, REVIEWED: True})
 

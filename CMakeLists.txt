@@ -29,6 +29,7 @@ endfunction()
 
 add_subdirectory(AnatomyKitCore)
 add_subdirectory(MultiAtlasSeg)
+add_subdirectory(VertebraID)
 add_subdirectory(KidneyLesion)
 add_subdirectory(LVSnake)
 add_subdirectory(SeptumShape)

@@ -1,0 +1,1 @@
+"""`anatomykit spine train`: from labelled scans and label maps to a model."""

@@ -1,0 +1,95 @@
+"""How far a naming can be believed: its anchors, its doubts, and the naming that comes second."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from anatomykit.spine.levels import SACRUM
+from anatomykit.spine.sequence import Detection, Naming
+from anatomykit.spine.summary import LOW_BELOW
+
+DOUBTFUL, UNANCHORED, HIGHEST = 0.5, 0.4, 0.99
+TEMPERATURE = 1.5
+SURE_OF_KIND = 0.6
+MIXED = 0.25
+UNUSUAL = {
+    ("T11", "L1"): "eleven pairs of ribs",
+    ("T12", "T13"): "thirteen pairs of ribs",
+    ("L4", SACRUM): "four lumbar vertebrae",
+    ("L5", "L6"): "six lumbar vertebrae",
+}
+
+
+@dataclass(frozen=True)
+class Trust:
+    """`anchors` come surest first. `confidences` are by name."""
+
+    anchors: list[str]
+    confidences: dict[str, float]
+    runner_up: Naming | None
+    warnings: list[str]
+
+
+def judge(namings: Sequence[Naming], detections: Sequence[Detection]) -> Trust:
+    best = namings[0]
+    seen = {name: detections[number] for name, number in best.found.items()}
+    pinned = any(each.name for each in detections)
+    anchors = ["pin"] * pinned + _anchors(best, seen)
+    doubts = _doubts(best, seen)
+    ceiling = HIGHEST if pinned else UNANCHORED if not anchors else DOUBTFUL if doubts else HIGHEST
+    if not anchors:
+        doubts.insert(0, "Neither the sacrum, the first or last rib, nor C2 is in view, so the levels are a guess.")
+
+    shares = np.exp([(naming.score - best.score) / TEMPERATURE for naming in namings])
+    confidences = {}
+    for name, number in best.found.items():
+        named = np.array([naming.name_of(number) == name for naming in namings])
+        confidences[name] = (
+            1.0 if detections[number].name else min(round(float(shares @ named / shares.sum()), 2), ceiling)
+        )
+    missed = [name for name in best.names if name not in seen]
+    confidences |= dict.fromkeys(missed, min(DOUBTFUL, *confidences.values()))
+    if missed:
+        doubts.append(f"{', '.join(missed)} could not be made out, and the spacing alone puts a vertebra there.")
+    if low := [name for name in best.names if confidences[name] < LOW_BELOW and name in seen and name != SACRUM]:
+        which = "every level" if len(low) == len(seen.keys() - {SACRUM}) else ", ".join(low)
+        doubts.append(f"Confidence is low for {which}: check the count, and pin a level that you know.")
+    renaming = (
+        other for other in namings if any(other.name_of(n) not in (name, None) for name, n in best.found.items())
+    )
+    return Trust(anchors, confidences, next(renaming, None), doubts)
+
+
+def _anchors(naming: Naming, seen: dict[str, Detection]) -> list[str]:
+    """A junction counts when the vertebrae on both sides of it are seen, and look as their names say."""
+    junctions = {
+        (upper[0], lower[0])
+        for upper, lower in pairwise(naming.names)
+        if all(name in seen and seen[name].chance(name[0]) > SURE_OF_KIND for name in (upper, lower))
+    }
+    found = {
+        "C2": "C2" in seen and seen["C2"].chance("C2") > SURE_OF_KIND,
+        "sacrum": ("L", "S") in junctions,
+        "first rib": ("C", "T") in junctions,
+        "last rib": ("T", "L") in junctions,
+    }
+    return [anchor for anchor, there in found.items() if there]
+
+
+def _doubts(naming: Naming, seen: dict[str, Detection]) -> list[str]:
+    doubts = [
+        f"The count gives {UNUSUAL[pair]}: either the anatomy is a variant, or a level is miscounted."
+        for pair in pairwise(naming.names)
+        if pair in UNUSUAL
+    ]
+    for name, detection in seen.items():
+        region = (
+            sum(detection.chance(kind) for kind in ("C1", "C2", "C")) if name[0] == "C" else detection.chance(name[0])
+        )
+        if min(detection.chance("L"), detection.chance("S")) > MIXED:
+            doubts.append(f"{name} looks partly lumbar and partly sacral, as a transitional vertebra does.")
+        elif region < MIXED:
+            doubts.append(f"The counts disagree: the vertebra named {name} looks like one of another region.")
+    return doubts

@@ -1,0 +1,1 @@
+from host.fixtures import clean_application  # noqa: F401

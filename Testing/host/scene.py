@@ -77,5 +77,7 @@ def start(temporary_path):
         app_logic.SetModuleLogic(name, logic)
         logic.SetMRMLScene(scene)
         setattr(slicer.modules, name.lower(), SimpleNamespace(logic=lambda found=logic: found))
+    terminologies = slicer.vtkSlicerTerminologiesModuleLogic()  # given a scene, it would miss the stock lists
+    slicer.modules.terminologies = SimpleNamespace(logic=lambda: terminologies)
     slicer.modules.colors.logic().AddDefaultColorNodes()
     return app_logic

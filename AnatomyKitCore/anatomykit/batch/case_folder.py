@@ -12,13 +12,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from anatomykit.batch.cases import Case, file_hash
+from anatomykit.batch.cases import Case
 from anatomykit.batch.labels import renumbered
 from anatomykit.batch.layout import write_whole
 from anatomykit.errors import InputError
 from anatomykit.image import Grid, Segmentation, Structure, read_segmentation
 from anatomykit.image.matching import match_structures
-from anatomykit.results.folder import LABELS, RESULT, SEGMENTATION, STAGING
+from anatomykit.results.folder import LABELS, RESULT, SEGMENTATION, STAGING, file_hash
 
 LABEL_FILES = (SEGMENTATION, LABELS)
 

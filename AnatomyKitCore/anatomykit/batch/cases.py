@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from anatomykit.errors import InputError
 from anatomykit.image.dicom.finding import is_dicom
 from anatomykit.image.files import split_name
+from anatomykit.results.folder import file_hash
 
 FILE_SETTINGS = ("anchors", "two_chamber")
 DETACHED_HEADERS = (".nhdr", ".mhd")
@@ -53,11 +54,6 @@ def fingerprint(case: Case, known: Fingerprint | None = None) -> Fingerprint:
     if known and known.stamp == stamp:
         return known
     return Fingerprint(stamp, hashlib.sha256("".join(map(file_hash, paths)).encode()).hexdigest())
-
-
-def file_hash(path: Path) -> str:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def _files_of(path: Path) -> list[Path]:

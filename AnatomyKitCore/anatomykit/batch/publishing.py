@@ -12,11 +12,11 @@ from typing import Any
 
 from anatomykit.batch.applications import Application, application_named
 from anatomykit.batch.case_folder import Stored
-from anatomykit.batch.cases import Case, file_hash
+from anatomykit.batch.cases import Case
 from anatomykit.batch.layout import CASES, PAGE, PRIVATE, TABLE, THUMBNAILS, locked, write_whole
 from anatomykit.batch.ledger import Ledger
 from anatomykit.errors import InputError
-from anatomykit.results.folder import REPORT
+from anatomykit.results.folder import REPORT, file_hash
 
 DONE, FAILED, WAITING = "done", "failed", "waiting"
 DIGITS = 4

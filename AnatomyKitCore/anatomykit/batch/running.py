@@ -23,6 +23,7 @@ from anatomykit.batch.publishing import FAILED, Row, publish
 from anatomykit.batch.settings import checked, file, without_defaults
 from anatomykit.errors import InputError
 from anatomykit.image.files import PathLike
+from anatomykit.results.folder import check_destination
 
 PUBLISH_SECONDS = 60
 PUBLISH_SHARE = 0.02  # of the time, at most
@@ -76,8 +77,7 @@ def run(
     setup = Setup(application, model, str(folder), device, time_limit, debug)
     if workers or scheduler:
         from anatomykit.batch import cluster
-    if not next(path for path in (folder, *folder.parents) if path.exists()).is_dir():
-        raise InputError(folder, "a file is in the way", "give a folder for the output")
+    check_destination(folder)
     with locked(folder, "run", wait=False):
         ledger = Ledger.read(folder) if (folder / LEDGER).exists() else Ledger(folder, application)
         if ledger.application != application:

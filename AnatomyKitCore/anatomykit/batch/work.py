@@ -13,7 +13,7 @@ from anatomykit.batch.jobs import Job, Outcome, Setup
 from anatomykit.batch.layout import CASES, PRIVATE, locked, thumbnail_path
 from anatomykit.errors import InputError
 from anatomykit.image import Image, Segmentation
-from anatomykit.results.folder import check_destination, write_analysis
+from anatomykit.results.folder import RESULT, check_destination, write_analysis
 
 
 @dataclass(frozen=True)
@@ -60,6 +60,7 @@ class Work:
         step = Step(case, fingerprint(case), self.application.read(case.files, case.settings))
         if not job.edited:
             check_destination(folder, self._dicom(step))
+            _check_is_ours(folder)
             return step
         stored = Stored.finished(folder)
         if stored.record["input_sha256"] != step.fingerprint.digest:
@@ -85,6 +86,7 @@ class Work:
                     lambda stage: self._write(step, stage, {}), step.keep, step.edited
                 )
             elif not ((now := Stored.at(folder)) and now.protected):
+                _check_is_ours(folder)
                 record = {
                     "model_version": self._loaded[1],
                     "input_sha256": step.fingerprint.digest,
@@ -103,3 +105,10 @@ class Work:
 
     def _dicom(self, step: Step) -> Image | None:
         return self.application.image(step.scan) if step.case.settings.get("dicom") else None
+
+
+def _check_is_ours(folder: Path) -> None:
+    """A result that a user had a command or a Slicer module write there is a correction too."""
+    if (folder / RESULT).exists() and not Stored.at(folder):
+        cause = "its folder holds a result that was not written by the batch"
+        raise InputError(folder, cause, "move that away, run again, and copy its labels over the new ones")

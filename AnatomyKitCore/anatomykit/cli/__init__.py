@@ -3,7 +3,7 @@
 import click
 
 from anatomykit import __version__
-from anatomykit.cli import atlas, demo, echo, kidney, tools
+from anatomykit.cli import atlas, batch, demo, echo, kidney, pericardium, spine, tools
 from anatomykit.cli.common import Group
 
 
@@ -13,5 +13,6 @@ def main() -> None:
     """Segment and measure anatomy in medical images. For research use; not a medical device."""
 
 
-for command in (atlas.atlas, demo.demo, kidney.kidney, echo.lv, echo.septum, tools.register, tools.compare):
+APPLICATIONS = (atlas.atlas, pericardium.pericardium, spine.spine, kidney.kidney, echo.lv, echo.septum)
+for command in (*APPLICATIONS, batch.batch, demo.demo, tools.register, tools.compare):
     main.add_command(command)

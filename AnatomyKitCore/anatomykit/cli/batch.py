@@ -7,7 +7,7 @@ import click
 
 from anatomykit import batch as library
 from anatomykit.cli import atlas, echo, kidney, pericardium, spine
-from anatomykit.cli.common import PATH, Command, Group, output_option, print_warnings, progress_bar
+from anatomykit.cli.common import PATH, Command, Group, dicom_option, output_option, print_warnings, progress_bar
 
 SOME_FAILED = 3
 FAILURES_SHOWN = 20
@@ -20,10 +20,7 @@ COMMANDS = {
     "lv": echo.segment,
     "septum": echo.measure,
 }
-SHARED_OPTIONS = (
-    *("model", "device", "dicom", "fusion", "registration", "atlas_count", "upper_hu", "structures", "method"),
-    *("view", "pixel_size", "threshold", "classifier", "cannula", "septum_side"),
-)
+FOR_ONE_CASE = ("atlases", "sac", "labels", "anchors", "two_chamber", "rename", "pin", "add", "remove")
 HELP = """Run `{command}` on every case. Repeat the command to resume it.
 
 CASES are folders, files and quoted patterns, or one CSV table with the column image.
@@ -51,6 +48,7 @@ def _command(application: str, single: click.Command) -> click.Command:
         metavar="SECONDS",
         help=f"For one case.  [default: {library.TIME_LIMIT_SECONDS:g}]",
     )
+    @dicom_option
     @click.option("--workers", type=count, metavar="N", help="Work on N cases at once, on a local Dask cluster.")
     @click.option("--scheduler", metavar="ADDRESS", help="Work on a running Dask cluster.")
     @click.option("--threads", type=count, metavar="N", help="For each worker.  [default: its share of the cores]")
@@ -67,7 +65,8 @@ def _command(application: str, single: click.Command) -> click.Command:
         if failed:
             raise SomeFailed(f"{failed} of {total} cases failed; the table gives each one's reason.")
 
-    command.params[2:2] = [option for option in single.params if option.name in SHARED_OPTIONS]
+    taken = {*FOR_ONE_CASE, *(each.name for each in command.params)}
+    command.params[2:2] = [each for each in single.params if isinstance(each, click.Option) and each.name not in taken]
     return command
 
 

@@ -10,6 +10,8 @@ from anatomykit.cli.common import PATH, Command, print_report_path, progress_bar
 # Each module has `run(output: Path) -> list[str]`, which writes a result folder and returns the lines to print.
 DEMOS = {
     "atlas": "anatomykit.atlas.demo",
+    "pericardium": "anatomykit.atlas.pericardium.demo",
+    "spine": "anatomykit.spine.demo",
     "kidney": "anatomykit.kidney.demo",
     "lv": "anatomykit.echo.demos.lv",
     "septum": "anatomykit.echo.demos.septum",

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from anatomykit import atlas
 from anatomykit.atlas import pericardium
 from anatomykit.atlas.pericardium.fat import HIGHEST_UPPER_HU
-from anatomykit.atlas.settings import DEFAULTS
+from anatomykit.atlas.settings import CHOICES, DEFAULTS
 from anatomykit.batch.applications.base import DICOM, Settings, Summary, doubt_of
 from anatomykit.batch.applications.volumes import Corrected, OnVolumes
 from anatomykit.batch.settings import Setting, choice, names, number
@@ -24,8 +24,7 @@ NAMED_IN_GIST = 3
 class Atlas(OnVolumes):
     name = model_kind = "atlas"
     settings: ClassVar[Mapping[str, Setting]] = DICOM | {
-        "fusion": Setting(choice(atlas.FUSIONS), DEFAULTS.fusion),
-        "registration": Setting(choice(atlas.REGISTRATIONS), DEFAULTS.registration),
+        **{kind: Setting(choice(known), getattr(DEFAULTS, kind)) for kind, known in CHOICES.items()},
         "atlas_count": Setting(number(1, 10_000, int)),
     }
 

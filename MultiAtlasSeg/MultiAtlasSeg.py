@@ -25,6 +25,8 @@ from MultiAtlasSegLib.logic import (
     isModel,
     tableFollower,
 )
+from MultiAtlasSegLib.pericardium_logic import fatFollower
+from MultiAtlasSegLib.pericardium_section import PericardiumSection
 from MultiAtlasSegLib.scene_atlases import SceneAtlases
 from MultiAtlasSegLib.selftest import MultiAtlasSegTest
 
@@ -42,11 +44,17 @@ class MultiAtlasSeg(AnatomyKitModule):
 
     def setup(self) -> None:
         tableFollower()
+        fatFollower()
         self.addSample(_("Atlas phantom"), self.loadPhantom)
+        self.addSample(_("Heart phantom"), self.loadHeartPhantom)
 
     def loadPhantom(self) -> None:
         slicer.util.selectModule(self.moduleName)
         slicer.util.getModuleWidget(self.moduleName).onLoadPhantom()
+
+    def loadHeartPhantom(self) -> None:
+        slicer.util.selectModule(self.moduleName)
+        slicer.util.getModuleWidget(self.moduleName).pericardium.onLoadPhantom()
 
 
 @parameterNodeWrapper
@@ -57,6 +65,7 @@ class MultiAtlasSegParameters:
     model: str
     segmentation: slicer.vtkMRMLSegmentationNode
     evaluation: slicer.vtkMRMLTableNode
+    sac: slicer.vtkMRMLSegmentationNode
     fusion: Annotated[str, Choice(list(atlas.FUSIONS))] = DEFAULTS.fusion
     registration: Annotated[str, Choice(list(atlas.REGISTRATIONS))] = DEFAULTS.registration
     atlasCount: Annotated[int, WithinRange(0, 999)] = 0
@@ -71,6 +80,7 @@ class MultiAtlasSegWidget(AnatomyKitWidget):
     def setup(self) -> None:
         super().setup()
         self.sceneAtlases = SceneAtlases(self.ui.sceneTable)
+        self.pericardium = PericardiumSection(self)
         self.reports: tempfile.TemporaryDirectory[str] | None = None
         self.listedAtlases: list[str] = []
         for button, action in [
@@ -116,6 +126,7 @@ class MultiAtlasSegWidget(AnatomyKitWidget):
             ui.atlasList.clear()
             ui.atlasList.addItems(names)
         ui.atlasesSection.text = _("Atlases in the model ({count})").format(count=len(names))
+        self.pericardium.refresh()
         self.refreshButtons()
 
     def refreshButtons(self) -> None:

@@ -18,12 +18,14 @@ from anatomykit.learning.model_files import MANIFEST
 from anatomykit_slicer import nodes, segments, surfaces
 from anatomykit_slicer.following import TableFollower
 from anatomykit_slicer.jobs import Steps, watching
-from anatomykit_slicer.logic import AnatomyKitLogic, work
+from anatomykit_slicer.logic import work
+from anatomykit_slicer.paths import absolute
 from anatomykit_slicer.process import worker
 from anatomykit_slicer.results import Result
 from anatomykit_slicer.segmentations import drawingFromNode, labelsFromNode
 from anatomykit_slicer.volumes import addVolume, checkVolume, imageFromVolume
 from MultiAtlasSegLib import tables, tasks
+from MultiAtlasSegLib.pericardium_logic import PericardiumLogic
 
 APPLICATION = "atlas"
 EVALUATION = "atlas evaluation"
@@ -40,7 +42,7 @@ def tableFollower() -> TableFollower:
     return TableFollower(APPLICATION, tables.measureVolumes)
 
 
-class MultiAtlasSegLogic(AnatomyKitLogic):
+class MultiAtlasSegLogic(PericardiumLogic):
     @work
     def segment(
         self, volume: Volume, model: PathLike, settings: atlas.Settings = DEFAULTS, show3D: bool = True
@@ -106,9 +108,9 @@ class MultiAtlasSegLogic(AnatomyKitLogic):
     @work
     def build(self, atlases: PathLike | Sequence[tuple[Volume, Labels]], model: PathLike) -> Steps[list[str]]:
         """Build a model from a folder, or from pairs of a volume and its labels. Gives the build's warnings."""
-        model = _folder(model, _("New model"))
+        model = absolute(model, _("New model"))
         if isinstance(atlases, str | os.PathLike):
-            return (yield from worker.call(tasks.build, _folder(atlases, _("Folder of atlases")), model))
+            return (yield from worker.call(tasks.build, absolute(atlases, _("Folder of atlases")), model))
         scans: list[tasks.Scan] = []
         for volume, labels in atlases:
             image = yield from imageFromVolume(volume)
@@ -127,7 +129,7 @@ class MultiAtlasSegLogic(AnatomyKitLogic):
 
         The atlas has the volume's name, unless `name` is given.
         """
-        model = _folder(model, _("Model")) if create else _existing(model)
+        model = absolute(model, _("Model")) if create else _existing(model)
         image = yield from imageFromVolume(volume)
         scan = (name or volume.GetName(), image, (yield from labelsFromNode(labels)))
         return (yield from worker.call(tasks.build, [scan], model) if create else worker.call(tasks.add, scan, model))
@@ -137,7 +139,7 @@ class MultiAtlasSegLogic(AnatomyKitLogic):
         yield from worker.call(tasks.remove, _existing(model), name)
 
     def atlasNames(self, model: PathLike) -> list[str]:
-        return [entry["name"] for entry in atlas.describe(_folder(model, _("Model")))["atlases"]]
+        return [entry["name"] for entry in atlas.describe(absolute(model, _("Model")))["atlases"]]
 
     @work
     def evaluate(
@@ -147,8 +149,8 @@ class MultiAtlasSegLogic(AnatomyKitLogic):
 
         Gives the table of mean scores. A plot of them, and a table of every case's scores, lie beside it.
         """
-        report = _folder(output, _("Report")) if output else None
-        summary = yield from watching(worker.call(tasks.evaluate, _folder(atlases, _("Model")), report, settings))
+        report = absolute(output, _("Report")) if output else None
+        summary = yield from watching(worker.call(tasks.evaluate, absolute(atlases, _("Model")), report, settings))
         means = nodes.addTable(_("Evaluation"), tables.scoreColumns(summary["structures"], name="Structure"))
         byCase = tables.scoreColumns(summary["scores"], case="Atlas", name="Structure")
         cases = nodes.addTable(_("Evaluation by atlas"), byCase)
@@ -177,12 +179,6 @@ def _result(segmentation: Segmentation | None) -> Result:
     return result
 
 
-def _folder(path: PathLike | None, field: str) -> str:
-    if not path or not str(path).strip():
-        raise InputError(field, _("no folder is given"), _("choose one"))
-    return str(Path(path).expanduser().absolute())
-
-
 def _existing(model: PathLike) -> str:
-    atlas.describe(folder := _folder(model, _("Model")))
+    atlas.describe(folder := absolute(model, _("Model")))
     return folder

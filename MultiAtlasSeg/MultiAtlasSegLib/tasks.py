@@ -40,7 +40,7 @@ def refine(image: Image, model: str, settings: atlas.Settings, drawing: Drawing,
 
     def solve(before: Segmentation, after: Segmentation) -> Segmentation:
         evidence = _analyse(image, model, settings)
-        structures = _load(model)[1].structures
+        structures = load(model)[1].structures
         with progress.part("Refining", 0.85, 0.95):
             result = atlas.solve(evidence, atlas.Edits(*(replace(s, structures=structures) for s in (before, after))))
         summary.update(result.summary)
@@ -81,13 +81,13 @@ def phantom(model: str) -> Image:
     return make_phantom(0)[0]
 
 
-def _load(model: str) -> "tuple[bytes, atlas.AtlasModel]":
+def load(model: str) -> "tuple[bytes, atlas.AtlasModel]":
     manifest = (Path(model) / MANIFEST).read_bytes()
     return manifest, _model.get(manifest, lambda: atlas.load_model(model))
 
 
 def _analyse(image: Image, model: str, settings: atlas.Settings) -> "atlas.Evidence":
     progress.report("Loading the model", 0.02)
-    manifest, loaded = _load(model)
+    manifest, loaded = load(model)
     with progress.part(None, 0.05, 0.85):
         return _evidence.get((fingerprint(image), manifest, settings), lambda: atlas.analyse(image, loaded, settings))

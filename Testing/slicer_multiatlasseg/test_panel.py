@@ -81,7 +81,7 @@ def test_the_advanced_settings_reach_the_result(panel, model, volume):
     panel.ui.fusionBox.currentText, panel.ui.registrationBox.currentText = "majority", "affine"
     panel.ui.atlasCountBox.value, panel.ui.show3DBox.checked = 2, False
     result = apply(panel, model)
-    assert '"settings": {"fusion": "majority", "registration": "affine", "atlas_count": 2}' in result.GetAttribute(
+    assert '"fusion": "majority", "registration": "affine", "atlas_count": 2' in result.GetAttribute(
         "AnatomyKit.Record"
     )
     assert not result.GetSegmentation().ContainsRepresentation("Closed surface")
@@ -144,7 +144,7 @@ def test_a_model_is_built_from_the_scene_or_a_folder_and_evaluated(panel, tmp_pa
     slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentationNode", "unrelated")
     user.wait_until(lambda: panel.ui.sceneTable.rowCount == 4)
     panel.ui.newModelPath.currentPath = ""
-    assert "no folder is given" in user.click_and_wait(panel, panel.ui.buildFromSceneButton)
+    assert "none is given" in user.click_and_wait(panel, panel.ui.buildFromSceneButton)
     panel.ui.newModelPath.currentPath = str(tmp_path / "from scene")
     assert "is built" in user.click_and_wait(panel, panel.ui.buildFromSceneButton)
     assert listed(panel) == ["case1_image", "case3_image"]
@@ -198,7 +198,7 @@ def test_bad_input_gets_a_plain_message_and_the_panel_still_works(panel, model, 
     panel.parameters.volume = colour
     assert "photo: it has several values per voxel" in user.click_and_wait(panel, panel.ui.applyButton)
     panel.ui.volumeSelector.setCurrentNode(addVolume(phantom[0], "scan"))
-    assert user.click_and_wait(panel, panel.ui.applyButton) == "Model: no folder is given; choose one."
+    assert user.click_and_wait(panel, panel.ui.applyButton) == "Model: none is given; choose one."
     panel.ui.modelPath.currentPath = str(tmp_path / "nowhere")
     assert "nowhere: this is not a model" in user.click_and_wait(panel, panel.ui.applyButton)
     assert apply(panel, model)

@@ -51,7 +51,7 @@ def measure(
         check_destination(output, image if dicom else None)
     if sac is not None:
         check_hounsfield(image)
-        evidence = Evidence(image, drawn_sac(as_segmentation(sac), image, structures))
+        evidence = Evidence(image, drawn_sac(as_segmentation(sac, scan=image), image, structures))
     elif model is not None:
         model = model if isinstance(model, AtlasModel) else load_model(model)
         with progress.part(None, 0.05, 0.9):

@@ -62,7 +62,7 @@ class _Body:
         self.coarse = grid.resized(np.round(grid.extent / SHAPE_SPACING_MM))
         pose = np.linalg.multi_dot([rotation(axis, random.normal(0, 4)) for axis in range(3)])
         pose[:3, :3] *= np.exp(random.normal(0, 0.05) + random.normal(0, 0.03, 3))
-        pose[:3, 3] = random.normal(0, 3, 3) + (6, 6, 10) - pose[:3, :3] @ grid.centre
+        pose[:3, 3] = np.add(random.normal(0, 3, 3), (6, 6, 10)) - pose[:3, :3] @ grid.centre
         straight = transformed(pose, points_of(self.coarse, torch.device("cpu")))
         self.points = straight + 2.5 * torch.stack([self.waves(30) for _ in range(3)])
         self.edge_mm = grid.voxel_mm3 ** (1 / 3)

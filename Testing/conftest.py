@@ -39,5 +39,5 @@ def atlas_folder(tmp_path_factory):
 def atlas_model(atlas_folder, tmp_path_factory):
     """The folder of their model; tests that change it work on a copy."""
     folder = tmp_path_factory.mktemp("model")
-    atlas.build(atlas_folder, folder)
+    atlas.build(atlas_folder, folder, steps=0)
     return folder

@@ -23,6 +23,12 @@ def choose_device(name: str | None) -> torch.device:
     return device
 
 
+def quick_type(device: torch.device) -> torch.dtype:
+    """For convolutions: bfloat16 doubles their speed on a CPU with instructions for it, and is slow on any other."""
+    native = device.type == "cpu" and getattr(torch.cpu, "get_capabilities", dict)().get("avx512_bf16")
+    return torch.bfloat16 if native else torch.float32
+
+
 def each(function: Callable[[Item], Result], items: Iterable[Item], stage: str | None = None) -> Iterator[Result]:
     """`map` with one item per core, which beats splitting each of many small operations between cores.
 

@@ -40,12 +40,12 @@ def test_the_phantom_is_segmented_and_measured(plain):
         assert not row["truncated"]
 
 
-def test_the_four_files_agree_and_are_the_same_each_time(plain, atlas_model, tmp_path):
+def test_the_files_agree_and_are_the_same_each_time(plain, atlas_model, tmp_path):
     for name in ("first", "second"):
         atlas.segment(IMAGE, atlas_model, tmp_path / name)
     first, second = (json.loads((tmp_path / name / "result.json").read_bytes()) for name in ("first", "second"))
     assert first == second
-    assert set(first["files"]) == {"labels.nii.gz", "segmentation.seg.nrrd", "report.html"}
+    assert set(first["files"]) == {"labels.nii.gz", "segmentation.seg.nrrd", "doubt.nii.gz", "report.html"}
     labels, named = (
         read_image(tmp_path / "first/labels.nii.gz"),
         read_segmentation(tmp_path / "first/segmentation.seg.nrrd"),

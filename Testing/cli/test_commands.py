@@ -47,7 +47,7 @@ def test_the_demo_prints_its_dice_and_report(tmp_path):
 
 
 def test_the_whole_loop(here, atlas_folder):
-    assert "contains the atlases' images" in succeed("atlas", "build", atlas_folder, "-o", "built")
+    assert "contains the atlases' images" in succeed("atlas", "build", atlas_folder, "-o", "built", "--steps", 0)
     assert "spleen" in succeed("atlas", "segment", "new_image.nrrd", "--model", "built", "-o", "out", "--device", "cpu")
     rows = json.loads(succeed("compare", "out/labels.nii.gz", "truth.seg.nrrd", "--json"))
     assert min(row["dice"] for row in rows) > 0.88

@@ -2,12 +2,12 @@
 
 from typing import TYPE_CHECKING
 
-from anatomykit.atlas.settings import FUSIONS, REGISTRATIONS, Settings
+from anatomykit.atlas.settings import CHOICES, DEFAULT_STEPS, FINISHES, FUSIONS, REFINEMENTS, REGISTRATIONS, Settings
 from anatomykit.lazy import lazy_names
 
 if TYPE_CHECKING:
-    from anatomykit.atlas.building import add, build, remove
-    from anatomykit.atlas.catalogue import describe
+    from anatomykit.atlas.building import add, build, remove, train
+    from anatomykit.atlas.catalogue import describe, verdict
     from anatomykit.atlas.edits import Edits
     from anatomykit.atlas.evaluation import evaluate
     from anatomykit.atlas.evidence import Evidence
@@ -16,7 +16,11 @@ if TYPE_CHECKING:
     from anatomykit.atlas.segmenting import AtlasResult, analyse, segment, solve
 
 __all__ = [
+    "CHOICES",
+    "DEFAULT_STEPS",
+    "FINISHES",
     "FUSIONS",
+    "REFINEMENTS",
     "REGISTRATIONS",
     "AtlasModel",
     "AtlasResult",
@@ -33,11 +37,13 @@ __all__ = [
     "remove",
     "segment",
     "solve",
+    "train",
+    "verdict",
 ]
 
 _NAMES_BY_MODULE = {
-    "building": ("add", "build", "remove"),
-    "catalogue": ("describe",),
+    "building": ("add", "build", "remove", "train"),
+    "catalogue": ("describe", "verdict"),
     "edits": ("Edits",),
     "evaluation": ("evaluate",),
     "evidence": ("Evidence",),

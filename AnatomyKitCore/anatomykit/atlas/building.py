@@ -1,19 +1,24 @@
 """Building a model, and adding and removing its atlases."""
 
 import os
+import shutil
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import torch
 
 from anatomykit import progress
+from anatomykit.atlas.assembly import drawn, reduced, with_correspondences
 from anatomykit.atlas.audit import review
 from anatomykit.atlas.catalogue import FILES
 from anatomykit.atlas.frame import Frame
 from anatomykit.atlas.member import Atlas
-from anatomykit.atlas.model import AtlasModel, load_model
+from anatomykit.atlas.model import AtlasModel, Stage, load_model
 from anatomykit.atlas.scans import LabelledScan, ScanSource, as_scans, case_name
+from anatomykit.atlas.settings import DEFAULT_STEPS
+from anatomykit.atlas.training import LEARNED, trained
 from anatomykit.device import choose_device
 from anatomykit.errors import InputError
 from anatomykit.image import ImageSource, SegmentationSource, Structure
@@ -24,21 +29,47 @@ from anatomykit.registration.fields import no_displacement
 from anatomykit.registration.keypoints import match
 from anatomykit.registration.scales import Scales
 
+CHECKPOINTS = ".training"
+
 
 def build(
-    atlases: ScanSource, output: PathLike | None = None, *, steps: int | None = None, device: str | None = None
+    atlases: ScanSource, output: PathLike | None = None, *, steps: int = DEFAULT_STEPS, device: str | None = None
 ) -> AtlasModel:
-    """Co-register labelled scans, from a folder or a list. The model holds their images, and is saved to `output`."""
+    """Co-register labelled scans, from a folder or a list, and train their refinement for `steps`; 0 trains none.
+
+    The model holds their images, and is saved to `output`. The same call resumes an interrupted training.
+    """
     if output is not None:
         FILES.check_destination(output)
-    where = choose_device(device)
-    with progress.part("Reading the atlases", 0, 0.2):
+    _check_steps(steps, 0)
+    where, share = choose_device(device), 0.15 if steps else 0.9
+    with progress.part("Reading the atlases", 0, 0.2 * share):
         structures, prepared = prepare(as_scans(atlases), where)
-    with progress.part("Co-registering the atlases", 0.2, 0.95):
+    with progress.part("Co-registering the atlases", 0.2 * share, share):
         model = co_register(structures, prepared, where)
+    with progress.part(None, share, 0.99):
+        model = trained(model, steps, where, None if output is None else Path(output, CHECKPOINTS))
     if output is not None:
         FILES.create(output, *model.stored())
+        _forget_checkpoints(output)
     return model
+
+
+def train(model: PathLike, *, steps: int = DEFAULT_STEPS, device: str | None = None) -> AtlasModel:
+    """Train a saved model's refinement anew, on all its atlases. Meanwhile it can be used, and added to."""
+    _check_steps(steps, 1)
+    old = load_model(model)
+    where = choose_device(device)
+    new = trained(replace(old, frame=old.frame.to(where)), steps, where, Path(model, CHECKPOINTS))
+    with FILES.changing(model):
+        now = load_model(model)
+        if not {atlas.fingerprint for atlas in old.atlases} <= {atlas.fingerprint for atlas in now.atlases}:
+            _forget_checkpoints(model)
+            raise InputError(model, "an atlas was removed while it was being trained", "train it again")
+        changed = replace(now, stages={**now.stages, **_learned(new)}, warnings=new.warnings)
+        FILES.replace(model, *changed.stored())
+    _forget_checkpoints(model)
+    return changed
 
 
 def add(
@@ -66,26 +97,27 @@ def add(
             [(atlas, field)] = frame.admit(new)
             atlases = (*old.atlases, atlas)
             frame = Frame.assemble(atlases, [*frame.fields, field], frame.scales)
-            changed = review(AtlasModel(tuple(structures), atlases, frame), first_new=len(old.atlases))
+            changed = review(AtlasModel(tuple(structures), atlases, frame, stages=old.stages), len(old.atlases))
+            changed = with_correspondences(changed)
         FILES.replace(model, *changed.stored())
     return changed
 
 
 def remove(model: PathLike, name: str) -> AtlasModel:
-    """Take an atlas out of a saved model, with its image and its share of the frame."""
+    """Take an atlas out of a saved model, with its image, its share of the frame and what was learned from it."""
     with FILES.changing(model):
         old = load_model(model)
-        kept = [(atlas, field) for atlas, field in zip(old.atlases, old.frame.fields) if atlas.name != name]
-        if len(kept) == len(old.atlases):
-            choices = ", ".join(atlas.name for atlas in old.atlases)
-            raise InputError(model, f"it has no atlas named '{name}'", f"choose one of {choices}")
-        if not kept:
+        names = [atlas.name for atlas in old.atlases]
+        if name not in names:
+            raise InputError(model, f"it has no atlas named '{name}'", f"choose one of {', '.join(names)}")
+        if len(names) == 1:
             raise InputError(model, f"'{name}' is its only atlas", "delete the model's folder instead")
-        atlases, fields = zip(*kept)
-        changed = AtlasModel(
-            _drawn(old.structures, atlases), atlases, Frame.assemble(atlases, fields, old.frame.scales)
-        )
+        changed = reduced(old, [names.index(name)], torch.device("cpu"))
+        if _learned(changed).keys() != _learned(old).keys():
+            warning = f"What was learned from '{name}' went with it. Labels are only fused until you train again."
+            changed = replace(changed, warnings=(warning,))
         FILES.replace(model, *changed.stored())
+        _forget_checkpoints(model)
     return changed
 
 
@@ -123,7 +155,7 @@ def co_register(structures: Sequence[Structure], atlases: Sequence[Atlas], devic
         with progress.part("Co-registering the atlases", 0.5, 0.95):
             new, fields = zip(*frame.admit([by_name[atlas.name] for atlas in atlases]))
         members, frame = list(new), Frame.assemble(new, fields, scales)
-    return review(AtlasModel(_drawn(structures, members), tuple(members), frame))
+    return with_correspondences(review(AtlasModel(drawn(structures, members), tuple(members), frame)))
 
 
 def _most_typical_first(atlases: Sequence[Atlas]) -> list[Atlas]:
@@ -135,5 +167,14 @@ def _most_typical_first(atlases: Sequence[Atlas]) -> list[Atlas]:
     return sorted((replace(atlas, affine=np.eye(4), fit=None) for atlas in atlases), key=typicality, reverse=True)
 
 
-def _drawn(structures: Sequence[Structure], atlases: Sequence[Atlas]) -> tuple[Structure, ...]:
-    return tuple(s for s in structures if any(s.label in atlas.boxes for atlas in atlases))
+def _check_steps(steps: int, fewest: int) -> None:
+    if steps < fewest:
+        raise InputError(f"{steps} steps", "that is no budget for training", f"choose {fewest} or more")
+
+
+def _learned(model: AtlasModel) -> dict[str, Stage]:
+    return {name: stage for name, stage in model.stages.items() if name in LEARNED}
+
+
+def _forget_checkpoints(model: PathLike) -> None:
+    shutil.rmtree(Path(model, CHECKPOINTS), ignore_errors=True)

@@ -9,7 +9,19 @@ FILES = ModelFiles("atlas", version=1)
 
 
 def describe(model: PathLike) -> dict[str, Any]:
-    """The model's `atlases` and `structures`, each a list of dictionaries with a `name`."""
+    """The model's `atlases` and `structures`, each a list of dictionaries with a `name`, and its `stages` by name."""
     manifest = FILES.manifest(model)
     with FILES.checking(model):
-        return {"atlases": manifest["atlases"], "structures": manifest["structures"]}
+        return {key: manifest[key] for key in ("atlases", "structures", "stages")}
+
+
+def verdict(description: dict[str, Any]) -> str | None:
+    """What a described model's training found out, in a sentence; None if it is not trained."""
+    if not (stage := description["stages"].get("refinement")):
+        return None
+    chosen, dice = stage["chosen"], stage["dice"]
+    return (
+        f"Chosen on {len(stage['held_out'])} held-out atlases: refinement {chosen['refinement']}, finish "
+        f"{chosen['finish']}. Their Dice is {dice['finish'][chosen['finish']]:.3f}, and "
+        f"{dice['refinement']['none']:.3f} by fusion alone."
+    )

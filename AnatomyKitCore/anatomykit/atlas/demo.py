@@ -16,7 +16,7 @@ def run(output: Path) -> list[str]:
     seeds = progress.track(range(1, ATLASES + 1), "Generating phantoms", 0, 0.1)
     scans = [atlas.LabelledScan(f"phantom {seed}", *make_phantom(seed)) for seed in seeds]
     with progress.part(None, 0.1, 0.7):
-        model = atlas.build(scans)
+        model = atlas.build(scans, steps=0)
     image, truth = make_phantom(0)
     with progress.part(None, 0.7, 1.0):
         scores = compare(atlas.segment(image, model, output).segmentation, truth)

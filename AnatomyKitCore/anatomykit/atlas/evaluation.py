@@ -17,6 +17,7 @@ from anatomykit.atlas.report import evaluation_report
 from anatomykit.atlas.scans import ScanSource, as_scans
 from anatomykit.atlas.segmenting import analyse, solve
 from anatomykit.atlas.settings import DEFAULTS, Settings
+from anatomykit.atlas.training import trained
 from anatomykit.device import choose_device
 from anatomykit.errors import InputError
 from anatomykit.image import Image, Segmentation, Structure
@@ -40,9 +41,10 @@ def evaluate(
     settings: Settings = DEFAULTS,
     *,
     folds: int | None = None,
+    steps: int = 0,
     device: str | None = None,
 ) -> dict[str, Any]:
-    """Segment each atlas of a folder, list or saved model with a model built without it, frame included."""
+    """Segment each atlas of a folder, list or saved model with a model built without it, and trained for `steps`."""
     if output is not None:
         check_destination(output)
     where = choose_device(device)
@@ -52,13 +54,20 @@ def evaluate(
         raise InputError(prepared[0].name, "one atlas cannot be checked against others", "label a second scan")
     if folds is not None and folds < 2:
         raise InputError(f"{folds} folds", "nothing would be left to build from", "choose 2 or more")
+    if settings.refinement not in ("auto", "none") and steps < 1:
+        raise InputError(
+            f"refinement '{settings.refinement}'", "each fold must train its own", "give a number of steps"
+        )
     folds = min(folds or DEFAULT_FOLDS, len(prepared))
     scores: list[Row] = []
     for fold in range(folds):
         with progress.part(f"Fold {fold + 1} of {folds}", 0.05 + 0.95 * fold / folds, 0.05 + 0.95 * (fold + 1) / folds):
-            with progress.part(None, 0, 0.6):
+            built, done = (0.05, 0.95) if steps else (0.6, 0.6)
+            with progress.part(None, 0, built):
                 model = co_register(structures, [a for n, a in enumerate(prepared) if n % folds != fold], where)
-            for number in progress.track(range(fold, len(prepared), folds), "Segmenting", 0.6):
+            with progress.part(None, built, done):
+                model = trained(model, steps, where) if steps else model
+            for number in progress.track(range(fold, len(prepared), folds), "Segmenting", done):
                 image, reference, numbering = read(number)
                 with progress.reporting(None):
                     found = solve(analyse(image, model, settings, device=device)).segmentation
@@ -68,6 +77,7 @@ def evaluate(
     summary = {
         "cases": len(prepared),
         "folds": folds,
+        "steps": steps,
         "mean_dice": _mean(scores, "dice"),
         "structures": [_means(s, rows) for s in structures if (rows := [r for r in scores if r["label"] == s.label])],
         "scores": scores,

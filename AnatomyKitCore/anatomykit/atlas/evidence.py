@@ -29,6 +29,7 @@ class Evidence:
     structures: tuple[Structure, ...]
     in_view: dict[int, float]  # the share of each structure that the registration puts in the field of view
     atlases: dict[str, float]  # the fit of each atlas that was fused
+    confidence: dict[int, float]  # each structure's predicted Dice
     trusted: bool
     warnings: tuple[str, ...]
     settings: Settings
@@ -53,17 +54,6 @@ def to_segmentation(evidence: Evidence, shares: Shares) -> Segmentation:
                     np.copyto(slab.array[box], number, where=(share > leading[box]).numpy())
                     torch.maximum(leading[box], share, out=leading[box])
     return _decode(voxels.oriented_like(evidence.grid).array, evidence)
-
-
-def confidence(evidence: Evidence, shares: Shares) -> dict[int, float]:
-    """The Dice to expect of each structure if the vote's shares were probabilities."""
-    count = len(evidence.classes)
-    winners = shares.classes[0].flatten().int()
-    won = torch.bincount(winners, minlength=count)
-    right = torch.bincount(winners, shares.shares[0].flatten().double(), count)
-    expected = torch.bincount(shares.classes.flatten().int(), shares.shares.flatten().double(), count)
-    parts = {structure.label: holding(evidence.classes, structure.label) for structure in evidence.structures}
-    return {label: float(2 * right[n].sum() / (won[n].sum() + expected[n].sum() + 1e-9)) for label, n in parts.items()}
 
 
 def _slabs(image: Image) -> Iterator[Image]:

@@ -15,7 +15,7 @@ from anatomykit.image.grid import apply_affine
 from anatomykit.image.volume import Volume, blurred
 from anatomykit.registration.dense import WIDE, DenseRegistration
 from anatomykit.registration.descriptors import Pyramid, halved, likeness
-from anatomykit.registration.fields import compose, invert, warp
+from anatomykit.registration.fields import compose, invert, sources, warp
 from anatomykit.registration.keypoints import Keypoints
 from anatomykit.registration.locate import locate, match_keypoints
 from anatomykit.registration.scales import Scales
@@ -47,10 +47,7 @@ class Frame:
             atlas, field = pair
             moved = warp(atlas.descriptors(0, device), field, grid).data
             moved[:-1] *= moved[-1].add_(1e-3)
-            placed = apply_affine(atlas.affine, atlas.keypoint_points)
-            points = placed.copy()
-            for _ in range(8):
-                points += 0.6 * (placed - points - field.at_points(points))
+            points = sources(field, apply_affine(atlas.affine, atlas.keypoint_points))
             return moved, replace(atlas.keypoints, points=points)
 
         total, keypoints = torch.zeros(1, device=device), []

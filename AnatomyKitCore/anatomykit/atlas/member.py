@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
@@ -84,6 +85,12 @@ class Atlas:
     @property
     def keypoints(self) -> Keypoints:
         return Keypoints(self.keypoint_points, self.keypoint_codes * np.float32(KEYPOINT_STEP))
+
+    @property
+    def fingerprint(self) -> str:
+        """Tells it from another atlas of the same name."""
+        named = repr((self.name, self.classes)).encode()
+        return hashlib.sha256(named + self.intensities.tobytes() + self.voxel_classes.tobytes()).hexdigest()
 
     def region(self, margins: float = 1.0) -> np.ndarray:
         """Two opposite corners, in the frame's space, around the labels and what is in view near them."""

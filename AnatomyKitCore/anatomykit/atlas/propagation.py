@@ -1,6 +1,6 @@
 """Registering a model's atlases to a target: once to the common frame, then a little for each chosen atlas."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -9,6 +9,7 @@ from anatomykit import progress
 from anatomykit.atlas.frame import Frame
 from anatomykit.atlas.member import Atlas
 from anatomykit.atlas.model import AtlasModel
+from anatomykit.atlas.organ_features import register_organs
 from anatomykit.atlas.settings import Settings
 from anatomykit.device import each
 from anatomykit.errors import InputError
@@ -94,8 +95,12 @@ def align(
         members = frame.clusters.members[index, placement.partners]
         ours = apply_affine(affine, placement.points[members >= 0])
         theirs = apply_affine(atlas.affine, atlas.keypoint_points[members[members >= 0]])
-        spline = settings.registration == "features"
-        return field_from_matches(ours, theirs, frame.keypoint_spacing, halved(target[1].grid), device, spline)
+        spline = settings.registration != "affine"
+        whole = field_from_matches(ours, theirs, frame.keypoint_spacing, halved(target[1].grid), device, spline)
+        if settings.registration in ("features", "affine"):
+            return whole
+        found = replace(placement.keypoints, points=apply_affine(affine, placement.keypoints.points))
+        return register_organs(model, index, found, whole.on(target[1].grid), settings.registration == "ranked")
 
     def registered(index: int) -> Registered:
         pyramid = model.atlases[index].pyramid(device)

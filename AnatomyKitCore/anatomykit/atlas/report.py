@@ -10,13 +10,18 @@ from anatomykit.results.overlay import three_planes
 from anatomykit.results.report import figure_uri, picture_uri, render
 
 
-def segmentation_report(image: Image, segmentation: Segmentation, summary: dict[str, Any]) -> str:
+def segmentation_report(
+    image: Image, segmentation: Segmentation, summary: dict[str, Any], doubt: Image | None = None
+) -> str:
+    """The least certain structure first, each through its most doubtful place. `doubt` lies on the image's grid."""
     window = Window.of(image).display_range
     rows = []
     for structure, row in zip(segmentation.structures, summary["structures"]):
-        found = structure.label in segmentation.places
-        planes = three_planes(image, window, segmentation, structure) if found else {}
+        planes = {}
+        if structure.label in segmentation.places:
+            planes = three_planes(image, window, segmentation, structure)
         rows.append({**row, "color": structure.color, "pictures": {k: picture_uri(v) for k, v in planes.items()}})
+    rows.sort(key=lambda row: np.inf if row["confidence"] is None else row["confidence"])
     return render(__package__, "segmentation.html", **{**summary, "structures": rows})
 
 

@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 
 from anatomykit import progress
-from anatomykit.atlas import fusion
+from anatomykit.atlas import doubt
 from anatomykit.atlas.ballots import collect
 from anatomykit.atlas.building import build
+from anatomykit.atlas.confidence import REVIEW_BELOW, after_edits
 from anatomykit.atlas.edits import Edits, follow_edits
-from anatomykit.atlas.evidence import Evidence, confidence, to_segmentation
-from anatomykit.atlas.fusion.shares import Shares
+from anatomykit.atlas.evidence import Evidence, to_segmentation
 from anatomykit.atlas.model import AtlasModel, load_model
 from anatomykit.atlas.propagation import align
+from anatomykit.atlas.refining import decide, plan_for
 from anatomykit.atlas.report import segmentation_report
 from anatomykit.atlas.scans import ScanSource
 from anatomykit.atlas.settings import DEFAULTS, Settings
@@ -30,10 +31,18 @@ CUT_SHARE = 0.05  # of the mean cross-section
 
 @dataclass(frozen=True)
 class AtlasResult:
-    """`segmentation` lies on the input's grid; `summary` is the content of `result.json`."""
+    """`segmentation` lies on the input's grid; `summary` is the content of `result.json`.
+
+    `doubt` is in percent, and covers only the surroundings of the structures, on voxels that may be coarser.
+    """
 
     segmentation: Segmentation
     summary: dict[str, Any]
+    doubt: Image
+
+    def extras(self) -> dict[str, Image]:
+        """The files that this application writes beside the usual ones."""
+        return {doubt.FILE: self.doubt.nearest_on(self.segmentation.grid)}
 
 
 def segment(
@@ -43,16 +52,20 @@ def segment(
     settings: Settings = DEFAULTS,
     *,
     atlases: ScanSource | None = None,
+    dicom: bool = False,
     device: str | None = None,
 ) -> AtlasResult:
-    """Segment a scan with a `model`, or with one built from `atlases`. `output` gets the four result files."""
-    if output is not None:
-        check_destination(output)
+    """Segment a scan with a `model`, or with an untrained one built from `atlases`.
+
+    `output` gets the result files, and with `dicom` a DICOM segmentation too.
+    """
     progress.report("Reading", 0.0)
     image = as_image(image)
+    if output is not None:
+        check_destination(output, image if dicom else None)
     if atlases is not None and model is None:
         with progress.part(None, 0.0, 0.75):
-            model = build(atlases, device=device)
+            model = build(atlases, steps=0, device=device)
     elif atlases is not None or model is None:
         raise TypeError("give either a model or atlases")
     elif not isinstance(model, AtlasModel):
@@ -62,51 +75,58 @@ def segment(
     result = solve(evidence)
     if output is not None:
         progress.report("Writing the results", 0.95)
-        report = segmentation_report(image, result.segmentation, result.summary)
-        write_analysis(output, "atlas", result.summary, result.segmentation, report)
+        extras = result.extras()
+        report = segmentation_report(image, result.segmentation, result.summary, extras[doubt.FILE])
+        write_analysis(output, "atlas", result.summary, result.segmentation, report, image if dicom else None, extras)
     return result
 
 
 def analyse(image: Image, model: AtlasModel, settings: Settings = DEFAULTS, *, device: str | None = None) -> Evidence:
-    """Register the atlases and fuse their labels."""
-    where, upright = choose_device(device), image.upright()
-    with progress.part(None, 0.0, 0.65):
+    """Register the atlases, fuse their labels and refine them."""
+    where, upright, plan = choose_device(device), image.upright(), plan_for(model, settings)
+    with progress.part(None, 0.0, 0.55):
         alignment = align(upright, model, settings, where)
     kept, trusted, warnings = judge(alignment, model)
     alignment = replace(alignment, atlases=kept)
     ballots = collect(upright, model, alignment, where)
-    with progress.part("Fusing the labels", 0.7, 1.0):
-        shares = fusion.METHODS[settings.fusion](ballots)
+    with progress.part(None, 0.6, 1.0):
+        shares, confidence = decide(ballots, alignment, model, plan)
     return Evidence(
         grid=image.grid,
         scan=Volume(ballots.target[None].cpu(), ballots.grid),
-        shares=Shares(shares.classes.cpu(), shares.shares.cpu()),
+        shares=shares,
         classes=model.classes,
         structures=model.structures,
         in_view=shares_in_view(image.grid, alignment, model),
         atlases={model.atlases[one.index].name: one.fit for one in kept},
+        confidence=confidence,
         trusted=trusted,
         warnings=(*model.warnings, *warnings),
-        settings=settings,
+        settings=plan.settings,
     )
 
 
 def solve(evidence: Evidence, edits: Edits | None = None) -> AtlasResult:
     """The labels and measurements. What `edits` changed is held fixed, and its surroundings follow."""
-    shares = evidence.shares
+    shares, confidence = evidence.shares, evidence.confidence
     if edits:
         shares, segmentation = follow_edits(evidence, edits)
+        confidence = after_edits(confidence, evidence.shares, shares, evidence.classes)
     else:
         segmentation = to_segmentation(evidence, shares)
-    expected = confidence(evidence, shares)
-    rows = [_measure(s, segmentation, evidence, expected.get(s.label)) for s in segmentation.structures]
+    doubts = doubt.doubt_map(shares, evidence.scan.grid)
+    places = doubt.worst_places(doubts, shares, evidence.classes)
+    rows = [_measure(s, segmentation, evidence, confidence.get(s.label)) for s in segmentation.structures]
+    for row in rows:
+        row["needs_review"] = row["confidence"] is not None and row["confidence"] < REVIEW_BELOW
+        row["most_doubtful_lps_mm"] = places.get(row["label"])
     summary = {
         "structures": rows,
         "warnings": [*evidence.warnings, *_warnings(rows)],
         "atlases": [{"name": name, "fit": round(fit, 3)} for name, fit in evidence.atlases.items()],
         "settings": asdict(evidence.settings),
     }
-    return AtlasResult(segmentation, summary)
+    return AtlasResult(segmentation, summary, doubts)
 
 
 def _measure(structure: Structure, segmentation: Segmentation, evidence: Evidence, expected: float | None) -> dict:

@@ -28,7 +28,7 @@ class Smoothness:
 
 
 def cut(scan: Image, cost: np.ndarray, band: np.ndarray, inside: np.ndarray, smoothness: Smoothness) -> np.ndarray:
-    """The best mask, exactly. `cost` is that of being inside less that of being outside; `inside` holds off the band."""
+    """The best mask, exactly. `cost` is that of being inside, less that of outside. Off the band, `inside` holds."""
     labels = (inside & ~band).astype(np.int8)
     return (labels > 0) | _expansion(scan, labels, 1, cost, band, smoothness)
 

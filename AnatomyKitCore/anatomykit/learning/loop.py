@@ -44,15 +44,19 @@ class Checkpoint:
 
 
 def train(
-    network: torch.nn.Module, batch_loss: BatchLoss, schedule: Schedule, checkpoint: Checkpoint | None = None
+    network: torch.nn.Module,
+    batch_loss: BatchLoss,
+    schedule: Schedule,
+    checkpoint: Checkpoint | None = None,
+    method: type[torch.optim.AdamW] = torch.optim.AdamW,
 ) -> list[float]:
-    """Minimise `batch_loss` with AdamW, leave the network in evaluation mode, and return each step's loss.
+    """Minimise `batch_loss`, leave the network in evaluation mode, and return each step's loss.
 
     `batch_loss` draws a batch with the generator it is given. Every step is seeded by its number, so a resumed run
     ends with the same weights as an unbroken one. The caller removes the checkpoint once the model is saved.
     """
     parameters = [parameter for parameter in network.parameters() if parameter.requires_grad]
-    optimiser = torch.optim.AdamW(parameters, betas=(0.9, 0.98), weight_decay=schedule.weight_decay)
+    optimiser = method(parameters, betas=(0.9, 0.98), weight_decay=schedule.weight_decay)
     losses = _resume(checkpoint, schedule, network, optimiser) if checkpoint and checkpoint.path.exists() else []
     network.train()
     with torch.random.fork_rng():

@@ -35,6 +35,14 @@ def invert(field: Volume) -> Volume:
     return inverse
 
 
+def sources(field: Volume, points: np.ndarray) -> np.ndarray:
+    """The points that the field takes to `points` (n, 3)."""
+    found = points.astype(float)
+    for _ in range(8):
+        found += 0.6 * (points - found - field.at_points(found))
+    return found
+
+
 def jacobian_determinant(field: Volume) -> Tensor:
     """The local change of volume in each cell of the field's upright grid; at or below 0, space is folded."""
     columns = []

@@ -27,9 +27,10 @@ MOST_VOXELS_FOR_POSES = 3_000_000
 
 @dataclass(frozen=True)
 class Placement:
-    """`matrix` takes the scan to the reference. `points` of the scan match the reference's keypoints `partners`."""
+    """`matrix` takes the scan to the reference. `points` among its `keypoints` match the reference's `partners`."""
 
     matrix: np.ndarray
+    keypoints: Keypoints
     points: np.ndarray
     partners: np.ndarray
     inliers: int
@@ -73,7 +74,7 @@ def _place(found: Keypoints, spacing: float, reference: Keypoints) -> Placement:
     ours, theirs = match(found, reference)
     fit = robust_affine(found.points[ours], reference.points[theirs], TOLERANCE * spacing)
     matrix, inliers = (fit[0], int(fit[1].sum())) if fit else (np.eye(4), 0)
-    return Placement(matrix, found.points[ours], theirs, inliers)
+    return Placement(matrix, found, found.points[ours], theirs, inliers)
 
 
 def _polish(scan: Volume, matrix: np.ndarray, region: Volume) -> tuple[float, np.ndarray]:

@@ -54,7 +54,7 @@ def register(
     if output is not None:
         check_destination(output)
     moving, fixed = as_image(moving), as_image(fixed)
-    drawn = None if labels is None else as_segmentation(labels)
+    drawn = None if labels is None else as_segmentation(labels, scan=moving)
     where = choose_device(device)
     scales = Scales.choose(fixed.grid.size * fixed.grid.voxel_mm3, fixed.grid.voxel_mm3)
     spacing = keypoint_spacing(fixed.grid)

@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from anatomykit.atlas.classes import Classes
 from anatomykit.device import each
 from anatomykit.image.grid import EVERYWHERE, Box, label_boxes
 
@@ -58,6 +60,22 @@ class Shares:
         result._insert(0, EVERYWHERE, (1 - total).clamp_(min=0))
         result.shares.div_(total.clamp_(min=1))
         return result
+
+    def led_by(self, winners: np.ndarray) -> Shares:
+        """With these classes in the lead. Where that is a change, the old winner comes second."""
+        classes, leaders = self.classes.clone(), torch.from_numpy(winners).to(self.classes)
+        changed = leaders != classes[0]
+        ranked, leaders = classes[:, changed], leaders[changed]
+        classes[:, changed] = torch.stack([leaders, ranked[0], ranked[2].where(ranked[2] != leaders, ranked[1])])
+        return Shares(classes, self.shares)
+
+    def renumbered(self, old: Classes, new: Classes) -> Shares:
+        """A class that `new` lacks becomes the background."""
+        table = self.classes.new_tensor([new.index(members) if members in new else 0 for members in old])
+        return Shares(table[self.classes.int()], self.shares)
+
+    def cpu(self) -> Shares:
+        return Shares(self.classes.cpu(), self.shares.cpu())
 
     def _insert(self, number: int, box: Box, share: Tensor) -> None:
         entering = torch.full_like(self.classes[0][box], number)

@@ -1,0 +1,86 @@
+"""Predicting each structure's Dice without a reference."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from anatomykit.atlas.classes import Classes, holding
+from anatomykit.atlas.fusion.shares import Shares
+
+WEIGHTS, BIAS = (0.3, 0.1, 0.4), 0.0
+REVIEW_BELOW = 0.76
+THINNED_VOXELS = 300_000
+
+# All by label.
+Scores = dict[int, float]
+Signs = dict[int, np.ndarray]
+Calibration = Mapping[int, float]
+
+
+def overlaps(first: Tensor, second: Tensor, classes: Classes, labels: Iterable[int]) -> Scores:
+    """The Dice of each label between two maps of classes, leaving out where the second abstains."""
+    count = len(classes)
+    pairs = torch.add(first.int(), second.int() + 1, alpha=count).flatten()
+    joint = torch.bincount(pairs, minlength=count * (count + 1)).view(-1, count)[1:].numpy()
+    parts = {label: holding(classes, label) for label in labels}
+    return {
+        label: float(2 * joint[n][:, n].sum() / (joint[n].sum() + joint[:, n].sum() + 1e-9))
+        for label, n in parts.items()
+    }
+
+
+def expected_dice(shares: Shares, classes: Classes, labels: Iterable[int]) -> Scores:
+    """The Dice to expect of each label if the shares were probabilities."""
+    count = len(classes)
+    winners = shares.classes[0].flatten().int()
+    won = torch.bincount(winners, minlength=count)
+    right = torch.bincount(winners, shares.shares[0].flatten().double(), count)
+    expected = torch.bincount(shares.classes.flatten().int(), shares.shares.flatten().double(), count)
+    parts = {label: holding(classes, label) for label in labels}
+    return {label: float(2 * right[n].sum() / (won[n].sum() + expected[n].sum() + 1e-9)) for label, n in parts.items()}
+
+
+def signs_of_error(final: Shares, vote: Shares, votes: Tensor, classes: Classes, labels: Sequence[int]) -> Signs:
+    """The log-odds of three Dice scores of the final labels: to expect, with the vote, and with each atlas's ballot."""
+    winners, thinned = final.classes[0].cpu(), (slice(None, None, 1 + (votes[0].numel() > THINNED_VOXELS)),) * 3
+    with_each = [overlaps(winners[thinned], ballot[thinned].cpu(), classes, labels) for ballot in votes]
+    expected, with_vote = (
+        expected_dice(final, classes, labels),
+        overlaps(winners, vote.classes[0].cpu(), classes, labels),
+    )
+    agreeing = {label: np.mean([row[label] for row in with_each if row[label]] or [0]) for label in labels}
+    return {label: _odds([expected[label], with_vote[label], agreeing[label]]) for label in labels}
+
+
+def predicted_dice(signs: Signs, calibration: Calibration) -> Scores:
+    return {label: float(1 / (1 + np.exp(-_guess(own) - calibration.get(label, 0)))) for label, own in signs.items()}
+
+
+def calibrated(signs: Sequence[Signs], scores: Sequence[Scores]) -> Calibration:
+    """How far each structure's held-out Dice lay from its prediction. Few cases say little, so all structures share."""
+    misses: dict[int, list[float]] = {}
+    for own, true in zip(signs, scores):
+        for label, dice in true.items():
+            misses.setdefault(label, []).append(float(_odds(dice) - _guess(own[label])))
+    usual = float(np.median([miss for own in misses.values() for miss in own]))
+    return {label: usual + len(own) / (len(own) + 2) * (float(np.median(own)) - usual) for label, own in misses.items()}
+
+
+def after_edits(predicted: Scores, before: Shares, after: Shares, classes: Classes) -> Scores:
+    """The predicted error shrinks as the doubt in the shares has."""
+    old, new = (expected_dice(shares, classes, predicted) for shares in (before, after))
+    return {
+        label: 1 - (1 - dice) * min(1, (1.001 - new[label]) / (1.001 - old[label])) for label, dice in predicted.items()
+    }
+
+
+def _guess(signs: np.ndarray) -> float:
+    return float(signs @ WEIGHTS + BIAS)
+
+
+def _odds(dice: ArrayLike) -> np.ndarray:
+    dice = np.clip(dice, 0.02, 0.99)
+    return np.log(dice / (1 - dice))

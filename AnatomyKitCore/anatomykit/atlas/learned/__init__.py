@@ -1,0 +1,1 @@
+"""What `atlas build` learns from rehearsals, and the refinement of fused labels with it."""

@@ -1,0 +1,129 @@
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import ndimage
+from strategies import reoriented
+
+from anatomykit import InputError, atlas, compare, progress
+from anatomykit.atlas.learned.mirroring import mirrored_classes
+from anatomykit.atlas.phantom import make_phantom
+from anatomykit.image import Image, Segmentation, read_image
+
+STEPS = 120
+IMAGE, TRUTH = make_phantom(0, spacing=7)
+FUSED = atlas.Settings(refinement="none", finish="none")
+
+
+def dice(model, settings=None, image=IMAGE, truth=TRUTH):
+    found = atlas.segment(image, model, settings=settings or atlas.Settings()).segmentation
+    return np.mean([row["dice"] for row in compare(found, truth)])
+
+
+@pytest.fixture(scope="module")
+def trained(atlas_model, tmp_path_factory):
+    folder = shutil.copytree(atlas_model, tmp_path_factory.mktemp("trained") / "model")
+    atlas.train(folder, steps=STEPS)
+    return folder
+
+
+@pytest.fixture
+def own(trained, tmp_path):
+    return shutil.copytree(trained, tmp_path / "model")
+
+
+def test_training_removes_a_quarter_of_the_error_and_says_what_it_chose(trained):
+    assert 1 - dice(trained) < 0.75 * (1 - dice(trained, FUSED))
+    assert atlas.segment(IMAGE, trained).summary["settings"]["refinement"] in ("network", "forest")
+    assert "held-out" in atlas.verdict(atlas.describe(trained))
+
+
+@pytest.mark.parametrize(("refinement", "finish"), [("network", "mend"), ("forest", "both")])
+def test_each_refinement_beats_fusion_alone(trained, refinement, finish):
+    assert dice(trained, atlas.Settings(refinement=refinement, finish=finish)) > dice(trained, FUSED)
+
+
+def test_the_network_takes_other_axes_and_voxel_sizes(trained):
+    image, truth = make_phantom(0, spacing=4.5)
+    image = reoriented(image, (2, 0, 1), (-1, 1, -1))
+    network = atlas.Settings(refinement="network")
+    assert dice(trained, network, image, truth) > dice(trained, FUSED, image, truth)
+
+
+def test_the_same_budget_resumes_to_the_same_model(atlas_model, tmp_path):
+    unbroken, broken = (shutil.copytree(atlas_model, tmp_path / name) for name in ("unbroken", "broken"))
+    seen = []
+
+    def interrupt(stage, done):
+        if stage.startswith("Trying the stages"):
+            raise KeyboardInterrupt
+
+    with progress.reporting(interrupt), pytest.raises(KeyboardInterrupt):
+        atlas.train(broken, steps=8)
+    assert atlas.verdict(atlas.describe(broken)) is None
+    with progress.reporting(lambda stage, done: seen.append(stage)):
+        resumed = atlas.train(broken, steps=8).stages["refinement"].arrays
+    assert seen.count("Training the network") < 5
+    for name, array in atlas.train(unbroken, steps=8).stages["refinement"].arrays.items():
+        assert np.array_equal(array, resumed[name])
+    assert not (broken / ".training").exists()
+
+
+def test_an_added_atlas_counts_at_once_even_with_a_new_structure(own):
+    image, labels = make_phantom(5, spacing=7)
+    spine = ndimage.binary_opening(image.array > 250) & (labels.layers[0] == 0)
+    structures = (*labels.structures, replace(labels.structures[0], label=9, name="bone"))
+    atlas.add(own, image, Segmentation((labels.layers[0] + 9 * spine.astype(np.uint8),), image.grid, structures))
+    summary = atlas.segment(IMAGE, own).summary
+    assert len(summary["atlases"]) == 5
+    assert summary["settings"]["refinement"] != "none"
+    assert [row["volume_ml"] > 5 for row in summary["structures"]] == [True] * 5
+
+
+def test_what_was_learned_goes_with_a_removed_atlas(own):
+    assert "train again" in atlas.remove(own, "p2").warnings[0]
+    assert atlas.segment(IMAGE, own).summary["settings"]["refinement"] == "none"
+    with pytest.raises(InputError, match="no trained network"):
+        atlas.segment(IMAGE, own, settings=atlas.Settings(refinement="network"))
+
+
+def test_too_few_atlases_are_only_fused_and_the_build_says_so():
+    model = atlas.build([atlas.LabelledScan(f"p{seed}", *make_phantom(seed, 7)) for seed in (1, 2)])
+    assert "only fused" in model.warnings[-1]
+    assert dice(model) == dice(model, FUSED)
+
+
+def test_a_missing_organ_is_flagged_and_shown_first(trained, tmp_path):
+    kidney = TRUTH.layers[0] == 3
+    gone = Image(np.where(ndimage.binary_dilation(kidney), -90, IMAGE.array), IMAGE.grid)
+    rows = {row["name"]: row for row in atlas.segment(gone, trained, tmp_path).summary["structures"]}
+    assert [name for name, row in rows.items() if row["needs_review"]] == ["left kidney"]
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert page.index("left kidney") < page.index("liver")
+
+
+def test_doubt_lies_where_the_errors_are(trained, tmp_path):
+    result = atlas.segment(IMAGE, trained, tmp_path)
+    doubt, wrong = read_image(tmp_path / "doubt.nii.gz"), result.segmentation.layers[0] != TRUTH.layers[0]
+    assert doubt.grid.matches(IMAGE.grid)
+    assert doubt.array[wrong].mean() > 3 * doubt.array[~wrong & (TRUTH.layers[0] > 0)].mean()
+    for row in result.summary["structures"]:
+        voxel = tuple(IMAGE.grid.to_index(row["most_doubtful_lps_mm"]).round().astype(int))
+        assert doubt.array[voxel] > 0
+        assert ndimage.binary_dilation(TRUTH.layers[0] == row["label"], iterations=4)[voxel]
+
+
+def test_only_sided_anatomy_is_mirrored_and_its_labels_swap(atlas_model):
+    def kidneys(seed):
+        image, labels = make_phantom(seed, 7)
+        layer = labels.layers[0] * np.isin(labels.layers[0], (2, 3))
+        return atlas.LabelledScan(str(seed), image, Segmentation((layer,), image.grid, labels.structures[1:3]))
+
+    assert mirrored_classes(atlas.build([kidneys(1), kidneys(2)], steps=0)) == [0, 2, 1]
+    assert mirrored_classes(atlas.load_model(atlas_model)) is None
+
+
+def test_shape_fusion_gives_whole_organs(atlas_model):
+    found = atlas.segment(IMAGE, atlas_model, settings=atlas.Settings("shape")).segmentation.layers[0]
+    assert [ndimage.label(found == label, np.ones((3, 3, 3)))[1] for label in (1, 2, 3, 4)] == [1] * 4

@@ -1,6 +1,6 @@
 """Rebuild the shipped spine model: `python Testing/benchmarks/spine_model.py DATA WORK`. It ends up in WORK/model.
 
-A first model learns from the labelled scans and label maps. It labels nine body CTs, each with one level pinned, and
+A first model learns from the labelled scans and label maps. It labels 13 more CTs, each with one level pinned, and
 training goes on with those added. Repeat the command to resume it.
 """
 
@@ -13,33 +13,38 @@ from anatomykit import spine
 from anatomykit.cli.common import progress_bar
 from anatomykit.image import write_segmentation
 
-FIRST_STEPS, STEPS = 1500, 4400
+FIRST_STEPS, STEPS = 1800, 4400
 HELD_OUT = ("verse005", "verse007")
-# Model-labelled: the vertebra of the first or last rib, picked in projections of the ribs. LPS millimetres.
+# Model-labelled: the vertebra of the first or last rib, picked in projections of the ribs, or C2. LPS millimetres.
 PINS = {
-    "4dlung113": ("T12", (-2, 158, -1081)),
-    "acrinflt001b": ("T12", (-15, 62, -526)),
-    "cmbcrc01068": ("T1", (-8, 7, -11)),
-    "hcc015": ("T12", (-3, 34, -137)),
-    "lidc0001": ("T1", (-5, 10, -25)),
-    "lidc0314": ("T1", (-11, 173, -435)),
-    "lung1_003": ("T1", (-1, -33, -70)),
-    "radiogenomics_r01001": ("T12", (-14, -96, -261)),
-    "tcgalusc2605": ("T12", (17, 51, -217)),
+    "body_ct/acrinflt001b": ("T12", (-15, 62, -526)),
+    "body_ct/cmbcrc01068": ("T1", (-8, 7, -11)),
+    "body_ct/hcc015": ("T12", (-3, 34, -137)),
+    "body_ct/lidc0001": ("T1", (-5, 10, -25)),
+    "body_ct/lidc0314": ("T1", (-11, 173, -435)),
+    "body_ct/lung1_003": ("T1", (-1, -33, -70)),
+    "body_ct/radiogenomics_r01001": ("T12", (-14, -96, -261)),
+    "body_ct/tcgalusc2605": ("T12", (17, 51, -217)),
+    "head_neck_ct/atlases/pt_1": ("C2", (246, 253, 162)),
+    "head_neck_ct/atlases/pt_104": ("C2", (250, 248, 197)),
+    "head_neck_ct/atlases/pt_105": ("C2", (255, 251, 189)),
+    "head_neck_ct/atlases/pt_111": ("C2", (252, 240, 167)),
+    "head_neck_ct/atlases/pt_112": ("C2", (269, 256, 199)),
 }
 CREDIT = (
     "VerSe (Sekuboyina et al. 2021), CC BY-SA 4.0; TotalSegmentator (Wasserthal et al. 2023), CC BY 4.0; model-labelled "
-    "vertebra shapes (Meng et al. 2022), CC BY-NC-SA 4.0; nine CTs from The Cancer Imaging Archive (4D-Lung, "
+    "vertebra shapes (Meng et al. 2022), CC BY-NC-SA 4.0; eight CTs from The Cancer Imaging Archive ("
     "ACRIN-FLT-Breast, CMB-CRC, HCC-TACE-Seg, LIDC-IDRI, NSCLC-Radiogenomics and TCGA-LUSC, commonly cited as CC BY, and "
-    "NSCLC-Radiomics, as CC BY-NC 3.0; our copies state no licence), model-labelled by a first model. The weights keep "
-    "these terms: non-commercial use, shared alike."
+    "NSCLC-Radiomics, as CC BY-NC 3.0; our copies state no licence) and five from OpenKBP (Babier et al. 2021), "
+    "MIT, all model-labelled by a first model. The weights keep these terms: non-commercial use, shared alike."
 )
 
 
 def label_bodies(data, model, folder):
     folder.mkdir(exist_ok=True)
-    for name, pin in PINS.items():
-        image = shutil.copyfile(data / f"body_ct/{name}_image.nii.gz", folder / f"{name}_image.nii.gz")
+    for path, pin in PINS.items():
+        name = Path(path).name
+        image = shutil.copyfile(data / f"{path}_image.nii.gz", folder / f"{name}_image.nii.gz")
         result = spine.identify(image, model=model, hints=spine.Hints([pin]))
         write_segmentation(result.segmentation, folder / f"{name}_labels.nii.gz")
         print(name, *result.centres, flush=True)

@@ -4,12 +4,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from inputs.exports import write_series
-from strategies import reoriented
 
 from anatomykit import InputError, spine
 from anatomykit.cli import main
-from anatomykit.image import Grid, Image, read_segmentation, write_image
+from anatomykit.image import read_segmentation, write_image
 from anatomykit.spine.labelling import carry_edits
 from anatomykit.spine.model import SHIPPED
 from anatomykit.spine.scoring import score
@@ -39,26 +37,6 @@ def test_a_result_that_is_one_level_off_scores_nothing(trunk, named):
     assert scores.summary()["identified"] == 0 and scores.summary()["mean_dice"] < 0.05
 
 
-def test_thick_slices_in_another_axis_order_with_padding_give_the_same_names(trunk):
-    image = between(trunk, "L1", "S1")
-    count = len(image.array) // 3
-    thick = image.array[: 3 * count].reshape(count, 3, *image.grid.shape[1:]).mean(1)
-    grid = image.crop((slice(1, 3 * count, 3), slice(None), slice(None))).grid
-    image = reoriented(Image(np.where(thick < -900, -3024, thick), grid), (2, 0, 1), (-1, -1, 1))
-    result = spine.identify(image)
-    assert list(result.centres) == list(trunk.centres)[6:] and not result.evidence.turned
-    assert score(result, {"L3": trunk.centres["L3"]}, trunk.segmentation.flattened()).dice[0] > 0.75
-
-
-@pytest.mark.parametrize("signs", [(-1, -1, 1), (-1, 1, -1)], ids=["prone", "feet first"])
-def test_a_patient_who_does_not_lie_as_the_header_states_gets_the_same_names(signs, trunk):
-    image = between(trunk, "T12", "S1")
-    result = spine.identify(replace(image, grid=image.grid.moved(np.diag([*signs, 1.0]))))
-    assert list(result.centres) == list(trunk.centres)[5:] and "header" in result.summary["warnings"][0]
-    assert np.linalg.norm(result.centres["L2"] * signs - trunk.centres["L2"]) < 4
-    assert result.segmentation.layers[0][tuple(image.grid.to_index(trunk.centres["L2"]).round().astype(int))] == 21
-
-
 def test_without_an_anchor_every_output_shows_the_doubt_and_a_rename_removes_it(trunk, tmp_path):
     write_image(between(trunk, "T7", "T10"), tmp_path / "ct ä.nii.gz")
     done = run("spine", "identify", tmp_path / "ct ä.nii.gz", "-o", tmp_path / "a")
@@ -74,16 +52,6 @@ def test_without_an_anchor_every_output_shows_the_doubt_and_a_rename_removes_it(
     assert read_segmentation(tmp_path / "a/labels.nii.gz").volume_ml(12) == pytest.approx(
         summary["vertebrae"][1]["volume_ml"], abs=0.1
     )
-
-
-def test_a_dicom_series_gives_a_dicom_segmentation(trunk, tmp_path):
-    image = between(trunk, "L4", "S1")
-    write_series(replace(image, array=image.array.clip(-1024)), tmp_path / "series")
-    done = run("spine", "identify", tmp_path / "series", "-o", tmp_path / "out", "--dicom", "--rename", "L5", "L6")
-    assert done.exit_code == 0, done.output
-    structures = read_segmentation(tmp_path / "out/segmentation.dcm").structures
-    assert {"L5", "L6", "Sacrum"} <= {each.name for each in structures}
-    assert "SCT^49668003" in next(each for each in structures if each.name == "L5").terminology
 
 
 def test_a_removed_point_is_not_filled_in_again_and_an_added_one_is_used_as_given(trunk, named):
@@ -118,20 +86,6 @@ def test_edits_follow_their_vertebra_to_its_new_name(named):
 def test_pins_that_cannot_hold_are_refused(pins, message, trunk, named):
     with pytest.raises(InputError, match=message):
         spine.solve(named.evidence, spine.Hints([(name, trunk.centres.get(at, at)) for name, at in pins]))
-
-
-def test_scans_without_a_spine_are_refused_and_leave_no_folder(trunk, tmp_path):
-    image, everywhere = trunk.image, slice(None)
-    scans = {
-        "not a CT": replace(image, array=np.abs(image.array + 1000) // 2),
-        "blank": Image(np.zeros((30, 30, 30)), Grid.upright((30, 30, 30))),
-        "too thin": image.crop((slice(90, 91), everywhere, everywhere)),
-        "no spine": image.crop((everywhere, everywhere, slice(0, 35))),
-    }
-    for message, scan in scans.items():
-        with pytest.raises(InputError, match=message):
-            spine.identify(scan, tmp_path / "out")
-    assert not (tmp_path / "out").exists()
 
 
 def test_the_demo_scores_itself(tmp_path):

@@ -74,7 +74,8 @@ def analyse(image: Image, model: SpineModel) -> Evidence:
     progress.report("Naming vertebrae", 0.45)
     strip = read_strip(model.reader, best.scan, Curve.through(best.line, *BEYOND_MM), WINDOW // 4)
     strip = replace(strip, curve=Curve(strip.curve.points * best.signs, strip.curve.axes * best.signs))
-    if not any(each.strength > CLEAR for each in (detections := detect(strip))):
+    detections = detect(strip)
+    if not any(each.strength > CLEAR for each in detections):
         raise _no_spine(image)
     progress.report("Drawing masks", 0.8)
     bone = find_bone(strip, image.grid)

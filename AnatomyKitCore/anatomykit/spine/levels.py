@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 from anatomykit.image import Structure
+from anatomykit.image.segmentation import ANATOMY, terminology_entry
 
 SACRUM = "S1"
 NAMES = (*(f"{region}{n}" for region, count in (("C", 7), ("T", 13), ("L", 6)) for n in range(1, count + 1)), SACRUM)
@@ -40,7 +41,6 @@ CODES = {
     for n, code in enumerate(codes, 1)
 } | {SACRUM: "SCT^54735007^Sacrum"}
 OTHER_CODE = "SCT^51282000^Vertebra"
-CATEGORY = "SCT^123037004^Anatomical Structure"
 CONTEXT = "AnatomyKit vertebrae"
 
 
@@ -67,5 +67,7 @@ def successors(name: str) -> dict[str, float]:
 
 
 def structure_of(name: str) -> Structure:
-    fields = (CONTEXT, CATEGORY, CODES.get(name, OTHER_CODE), "^^", "Anatomic codes - DICOM master list", "^^", "^^")
-    return replace(Structure.numbered(LABELS[name], "Sacrum" if name == SACRUM else name), terminology="~".join(fields))
+    """Slicer's master list has no single vertebrae, so they are a terminology of their own."""
+    _, codes = terminology_entry(ANATOMY, CODES.get(name, OTHER_CODE)).split("~", 1)
+    structure = Structure.numbered(LABELS[name], "Sacrum" if name == SACRUM else name)
+    return replace(structure, terminology=f"{CONTEXT}~{codes}")

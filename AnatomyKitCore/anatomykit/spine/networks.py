@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from anatomykit.device import quick_type
 from anatomykit.spine.levels import KINDS, USUAL
 
 FINDER_MM, READER_MM = 4.0, 1.5
@@ -72,11 +73,14 @@ class Trunk(nn.Module):
         self.mix_quarter, self.mix_half = Residual(32), _layer(16, 24)
 
     def forward(self, scan: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        half = self.half_size(scan)
-        quarter = self.quarter(half)
-        eighth = self.eighth(quarter)
-        quarter = self.mix_quarter(quarter + self.rise_quarter(eighth))
-        return self.mix_half(half + self.rise_half(quarter)), quarter, eighth
+        quick = self.training and quick_type(scan.device) == torch.bfloat16  # results do not depend on the CPU's kind
+        with torch.autocast(scan.device.type, torch.bfloat16, quick):
+            half = self.half_size(scan)
+            quarter = self.quarter(half)
+            eighth = self.eighth(quarter)
+            quarter = self.mix_quarter(quarter + self.rise_quarter(eighth))
+            half = self.mix_half(half + self.rise_half(quarter))
+        return half.float(), quarter.float(), eighth.float()
 
 
 class Finder(nn.Module):

@@ -15,6 +15,7 @@ from anatomykit.spine.levels import LABELS, NAMES, SACRUM, level_named
 from anatomykit.spine.networks import FINDER_MM, READER_MM
 
 RIB = 30
+COARSE_MM = 3.5
 CPU = torch.device("cpu")
 HOUNSFIELD = Window(AIR_HU, 1500, True)
 
@@ -37,6 +38,11 @@ class Case:
     def showing(self, scan: Image, rendered: bool = False) -> Case:
         fine = _reduced(scan.upright(), READER_MM)
         return replace(self, scan=fine, coarse=_reduced(fine, FINDER_MM), rendered=rendered)
+
+    @property
+    def sharp(self) -> bool:
+        """Whether its slices can show the outline of a vertebra. Coarser ones teach centres and levels alone."""
+        return bool(np.median(self.labels.grid.spacing) < COARSE_MM)
 
     def centre(self, name: str) -> np.ndarray:
         return self.centres[self.names.index(name)]

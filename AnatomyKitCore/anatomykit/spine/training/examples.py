@@ -107,7 +107,7 @@ def reader_example(case: Case, random: np.random.Generator) -> ReaderExample:
     return ReaderExample(
         channels(scan[None], in_view[None])[0],
         ((labels > 0) & (labels != RIB)).float(),
-        known * in_view,
+        known * in_view * case.sharp,
         _peaks(case, rows, origins, across) * seen,
         known[::2].expand_as(share),
         _halved(offsets * owned) / share.clamp(min=1e-3) / OFFSET_MM,

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from anatomykit.learning.loop import Checkpoint, Schedule, train
+from anatomykit.learning.muon import Muon
 from anatomykit.spine.levels import USUAL
 from anatomykit.spine.networks import Finder, Reader
 from anatomykit.spine.training.cases import Case
@@ -76,12 +77,12 @@ def _fit(
         scan, *targets = (torch.stack(field).to(device) for field in zip(*examples))
         return loss(scan.contiguous(memory_format=torch.channels_last_3d), *targets)
 
-    return train(network, batch_loss, schedule, checkpoint)
+    return train(network, batch_loss, schedule, checkpoint, Muon)
 
 
 def _chances(cases: Sequence[Case]) -> np.ndarray:
-    """By the number of vertebrae. Real scans get up to half of the examples, however many are rendered."""
-    sizes, real = np.array([len(case.names) for case in cases]), np.array([not case.rendered for case in cases])
+    """Longer spines are likelier. Real scans get up to half of the examples, however many are rendered."""
+    sizes, real = np.sqrt([len(case.names) for case in cases]), np.array([not case.rendered for case in cases])
     share = max(min(REAL_SHARE, 0.1 * real.sum()), sizes[real].sum() / sizes.sum())
     chances = sizes * np.where(real, share / max(sizes[real].sum(), 1), (1 - share) / max(sizes[~real].sum(), 1))
     return chances / chances.sum()

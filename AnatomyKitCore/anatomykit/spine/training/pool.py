@@ -30,7 +30,7 @@ def prepare(sources: Sequence[Source], scratch: Path, seed: int) -> tuple[list[C
         for case in _cases(source, random):
             centres[source] = dict(zip(case.names, case.centres))
             (hosts if case.scan else shapes).append(_spilled(case, scratch / str(len(hosts) + len(shapes))))
-    cases = list(hosts)
+    cases, hosts = hosts, [host for host in hosts if host.sharp]
     for shape in progress.track(shapes, "Rendering", 0.4, 1):
         for host in _hosts_for(shape, hosts, random):
             cases.append(_spilled(transplant(shape, host, random), scratch / str(len(cases) + len(shapes))))

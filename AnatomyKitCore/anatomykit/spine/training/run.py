@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -27,7 +28,7 @@ from anatomykit.spine.training.fitting import fit_finder, fit_reader
 from anatomykit.spine.training.layouts import Source, find_sources, patient_of
 from anatomykit.spine.training.pool import prepare
 
-FINDER_SHARE = 0.6
+FINDER_SHARE = 0.5
 LEARNING_RATE = 4e-3
 HELD_OUT_EVERY = 10
 SPINES_FOR_SHAPE = 30
@@ -71,8 +72,8 @@ def train(
             raise InputError(listed[0], cause, "give CTs with labels of VerSe's values, or name them in labels.json")
         shape = _shape([*spines, *labelled], earlier, listed[0])
         _fit(finder.to(chosen), reader.to(chosen), cases, steps, Path(output))
-    card = {
-        "start": "nothing" if earlier is None else "an earlier model, whose terms hold",
+    card: dict[str, Any] = {
+        "start": earlier and earlier.card,  # whose terms hold for this one too
         "data": credit,
         "real_scans": sum(not case.rendered for case in cases),
         "rendered_scans": sum(case.rendered for case in cases),

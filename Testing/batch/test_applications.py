@@ -24,6 +24,7 @@ def test_atlas_on_an_export_with_a_renumbered_erased_and_added_segment(atlas_mod
     before = table(output)["study/ct"]
     for row in atlas.segment(tmp_path / "export", atlas_model).summary["structures"]:
         assert float(before[f"{row['name']} volume_ml"]) == pytest.approx(row["volume_ml"], rel=0.01)
+    assert (output / "cases" / "study_ct" / "doubt.nii.gz").exists()
 
     labels = batch.open_case(output, "study/ct").labels
     cyst = np.zeros(labels.grid.shape, bool)

@@ -1,3 +1,4 @@
+import inspect
 import json
 import shutil
 
@@ -9,6 +10,8 @@ from kidney.dicom_files import NAME, PATIENT_ID
 
 from anatomykit import InputError, batch, kidney
 from anatomykit.batch import publishing
+from anatomykit.batch.applications import APPLICATIONS
+from anatomykit.batch.cases import FILE_SETTINGS
 from anatomykit.cli import main
 from anatomykit.image import Segmentation, read_segmentation, write_segmentation
 from anatomykit.kidney.model import SHIPPED
@@ -48,7 +51,7 @@ def test_the_command_keeps_patients_out_and_names_as_text_and_says_that_some_fai
     (scans / "cohort.csv").write_text("\n".join(["case,image", *rows]))
     process = start("kidney", scans / "cohort.csv", "-o", output)
     log = process.communicate()[0].decode()
-    assert process.returncode == 3 and "2 of 4 cases done, 2 failed" in log
+    assert process.returncode == 3 and "2 of 4 cases done, 2 failed" in log and "Numbered, as the path" in log
     statuses = {name: row["status"] for name, row in table(output).items()}
     assert statuses == {"'=SUM(A1)": "done", "<script>": "done", "case 1": "failed", "gone": "failed"}
     assert "<script>" not in (output / "review.html").read_text("utf-8")
@@ -102,6 +105,22 @@ def test_a_correction_reaches_every_file_and_no_command_or_stale_reviewer_overwr
         batch.save_review(output, "child2", opened.labels, opened.version)
     with pytest.raises(InputError, match="it was edited"):
         kidney.analyze(study / "scans" / "child2.dcm", folder)
+
+
+def test_a_result_that_a_command_wrote_over_a_cases_own_is_not_replaced(study):
+    folder = study / "out" / "cases" / "child2"
+    kidney.analyze(study / "scans" / "child2.dcm", folder, threshold=1.0)
+    theirs = (folder / "result.json").read_bytes()
+    assert "not written by the batch" in run(study).failed[0].reason
+    assert (folder / "result.json").read_bytes() == theirs
+
+
+@pytest.mark.parametrize("name", APPLICATIONS)
+def test_the_command_has_an_option_for_each_setting_that_cases_can_share(name):
+    options = {option.name for option in main.commands["batch"].commands[name].params}
+    assert options - set(inspect.signature(batch.run).parameters) == APPLICATIONS[name].settings.keys() - {
+        *FILE_SETTINGS
+    }
 
 
 def test_an_edited_label_map_is_opened_and_two_different_edits_are_refused(study):

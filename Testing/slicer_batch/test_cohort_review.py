@@ -77,3 +77,20 @@ def test_unsaved_corrections_are_not_left_without_asking(panel, output):
 
 def test_a_folder_without_a_cohort_is_named(tmp_path):
     assert "holds no cohort's results" in open_cohort(user.open_module("LVSnake"), tmp_path)
+
+
+def test_a_correction_with_the_modules_own_tools_is_offered_for_saving(panel, output):
+    volume, before = referenceVolume(panel.cohort.node), table(output)
+    name, own = volume.GetName(), panel.logic.analyze(volume, view="posterior")
+    erase_defects(own)
+    derived = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentationNode")
+    derived.SetReferenceImageGeometryParameterFromVolumeNode(volume)
+    derived.SetNodeReferenceID("origin", own.GetID())
+    application.MessageBox.agree = False
+    user.click_and_wait(panel, panel.cohort.ui.saveReviewButton)
+    assert table(output) == before and "Save 'Kidneys' as this case's labels?" in application.MessageBox.asked[0]
+    application.MessageBox.agree = True
+    user.click_and_wait(panel, panel.cohort.ui.saveReviewButton)
+    after = table(output)[name]
+    assert after["edited"] == "yes" and "defect" not in after["abnormal_reasons"] and not own.GetDisplayVisibility()
+    assert float(after["left_function_percent"]) == pytest.approx(float(before[name]["left_function_percent"]), abs=1)

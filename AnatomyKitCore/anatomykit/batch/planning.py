@@ -38,6 +38,9 @@ def plan(ledger: Ledger, cases: Sequence[Case], model_version: str, redo: bool) 
             older += stored.record["model_version"] != model_version
     ledger.unfinished |= {job.case.folder: "" for job in jobs}
     counts = {
+        "Numbered, as the path names the patient (`anatomykit batch inputs` gives each one's file): {}.": sum(
+            not case.name for case in cases
+        ),
         "Finished with another version of the model, and kept (--redo does them again): {}.": older,
         "Finished earlier, but not in this cohort, so their folders stay and the table omits them: {}.": len(
             ledger.former

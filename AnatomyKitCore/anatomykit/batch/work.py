@@ -99,9 +99,10 @@ class Work:
 
     def _write(self, step: Step, folder: Path, record: dict[str, Any]) -> None:
         application, scan, result = self.application, step.scan, step.result
-        labels, report = step.labels or result.segmentation, application.report(scan, result)
+        labels, (report, extras) = step.labels or result.segmentation, application.files(scan, result)
         application.thumbnail(scan, result).save(thumbnail_path(self.output, step.case), quality=80)
-        write_analysis(folder, application.name, {**result.summary, **record}, labels, report, self._dicom(step))
+        summary = {**result.summary, **record}
+        write_analysis(folder, application.name, summary, labels, report, self._dicom(step), extras)
 
     def _dicom(self, step: Step) -> Image | None:
         return self.application.image(step.scan) if step.case.settings.get("dicom") else None

@@ -60,7 +60,7 @@ def _command(application: str, single: click.Command) -> click.Command:
         for row in result.failed[:FAILURES_SHOWN]:
             click.echo(f"Failed: {row.case}: {row.reason}", err=True)
         total, failed = len(result.rows), len(result.failed)
-        click.echo(f"{total - failed} of {total} cases done, {failed} failed; {total - result.ran} needed no work.")
+        click.echo(f"{total - failed} of {total} cases done, {failed} failed; this run worked on {result.ran}.")
         click.echo(f"Table: {result.table}\nReview: {result.page}")
         if failed:
             raise SomeFailed(f"{failed} of {total} cases failed; the table gives each one's reason.")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import io
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import jinja2
@@ -17,11 +18,17 @@ if TYPE_CHECKING:
 
 def render(package: str, template: str, **values: Any) -> str:
     """Fill a template of `package`, escaping all text."""
+    return _environment(package).get_template(template).render(version=__version__, **values)
+
+
+@cache
+def _environment(package: str) -> jinja2.Environment:
+    """It keeps its compiled templates, which cost more than a small report's pictures."""
     loader = jinja2.ChoiceLoader([jinja2.PackageLoader(package), jinja2.PackageLoader("anatomykit.results")])
     environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
-    environment.filters["number"] = lambda value, digits=1: "\N{EN DASH}" if value is None else f"{value:.{digits}f}"
+    environment.filters["number"] = lambda value, digits=1: "\N{EN DASH}" if value is None else f"{value:z.{digits}f}"
     environment.filters["css_color"] = lambda color: "#" + "".join(f"{round(255 * part):02x}" for part in color)
-    return environment.get_template(template).render(version=__version__, **values)
+    return environment
 
 
 def picture_uri(picture: PIL.Image.Image) -> str:

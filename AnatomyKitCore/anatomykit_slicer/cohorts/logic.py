@@ -72,13 +72,18 @@ class CohortLogic(AnatomyKitLogic):
         return node
 
     @work
-    def save(self, segmentation: slicer.vtkMRMLSegmentationNode) -> Steps[Row]:
-        """Mark an opened case as reviewed, with its segments as they are. Gives its new row of the CSV file."""
+    def save(
+        self, segmentation: slicer.vtkMRMLSegmentationNode, instead: slicer.vtkMRMLSegmentationNode | None = None
+    ) -> Steps[Row]:
+        """Mark an opened case as reviewed, with its segments as they are. Gives its new row of the CSV file.
+
+        `instead` is another segmentation of the case's volume, such as a module's result, to save in their place.
+        """
         if not (segmentation and segmentation.GetAttribute(CASE)):
             raise InputError(_("Segmentation"), _("it is not a case of a cohort"), _("open a case first"))
         case = json.loads(segmentation.GetAttribute(CASE))
         grid = Grid(tuple(case["grid"][0]), np.array(case["grid"][1]))
-        drawn = finish(drawingFromNode(segmentation, inWorld=False))
+        drawn = finish(drawingFromNode(instead or segmentation, inWorld=False))
         layers = tuple(Image(each.array.copy(), each.grid.moved(FLIP_RAS_LPS)) for each in drawn.layers)
         arguments = case["output"], case["name"], replace(drawn, layers=layers), grid, case["version"]
         row = yield from worker.call(tasks.save_review, *arguments)

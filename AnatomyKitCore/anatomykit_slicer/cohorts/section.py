@@ -31,6 +31,7 @@ class CohortSection:
         self.rows: list[Row] = []
         self._node: slicer.vtkMRMLSegmentationNode | None = None
         self._saved: object = None
+        self._earlier: list[slicer.vtkMRMLSegmentationNode] = []  # than the open case
         self.ui.caseBox.connect("activated(int)", self.goTo)
         for button, action in [
             (self.ui.openCohortButton, self.onOpen),
@@ -62,7 +63,7 @@ class CohortSection:
 
     def goTo(self, number: int) -> None:
         def show(node: slicer.vtkMRMLSegmentationNode) -> None:
-            self._node, self._saved = node, _stateOf(node)
+            self._node, self._saved, self._earlier = node, _stateOf(node), _segmentations()
             views.showLabelled(referenceVolume(node), node)
 
         if self._leave():
@@ -91,7 +92,16 @@ class CohortSection:
             views.allowOverlap(node.GetSegmentation().GetNumberOfLayers() > 1)
 
     def onSave(self) -> None:
-        node, number, state = self.node, self.number, _stateOf(self.node)
+        """A reviewer may have corrected the case with the module's own tools, which make another segmentation."""
+        node, number, state, added = self.node, self.number, _stateOf(self.node), self._added()
+        onScan = [each for each in added if referenceVolume(each) is referenceVolume(node)]
+        instead = next((each for each in reversed(onScan) if not _isDerived(each, onScan)), None)
+        if instead:
+            question = _("Save '{name}' as this case's labels? To save the case's own, cancel and delete it.")
+        else:
+            question = _("'{name}' is not drawn on this case's volume, and is left out. Save the case's own labels?")
+        if added and not self.panel.confirm(question.format(name=(instead or added[-1]).GetName())):
+            return
 
         def show(row: Row) -> None:
             self.rows[number], self._saved = row, state
@@ -101,7 +111,10 @@ class CohortSection:
             else:
                 self.panel.tell(_("Saved. That was the last case of the list."))
 
-        self.panel.run(lambda: self.logic.save.start(node), show)
+        self.panel.run(lambda: self.logic.save.start(node, instead), show)
+
+    def _added(self) -> list[slicer.vtkMRMLSegmentationNode]:
+        return [each for each in _segmentations() if each not in self._earlier]
 
     def _leave(self) -> bool:
         """Take the open case out of the scene, unless the user keeps it for its corrections."""
@@ -109,10 +122,22 @@ class CohortSection:
         if unsaved and not self.panel.confirm(_("The corrections of this case are not saved. Discard them?")):
             return False
         if node := self.node:
+            for each in self._added():  # they stay, but would lie over the next case
+                each.SetDisplayVisibility(False)
             for each in filter(None, (referenceVolume(node), node)):
                 slicer.mrmlScene.RemoveNode(each)
         self._node = None
         return True
+
+
+def _segmentations() -> list[slicer.vtkMRMLSegmentationNode]:
+    return slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
+
+
+def _isDerived(node: slicer.vtkMRMLNode, others: list[slicer.vtkMRMLSegmentationNode]) -> bool:
+    """As the fat is from the pericardium."""
+    roles = map(node.GetNthNodeReferenceRole, range(node.GetNumberOfNodeReferenceRoles()))
+    return any(node.GetNodeReference(role) in others for role in roles)
 
 
 def _stateOf(node: slicer.vtkMRMLSegmentationNode) -> object:

@@ -48,12 +48,14 @@ class Atlas(OnVolumes):
             rows.append(row)
         return Corrected(labels, {**before, "structures": rows, "warnings": []})
 
-    def report(self, scan: Image, result: Any) -> str:
+    def files(self, scan: Image, result: Any) -> tuple[str, Mapping[str, Image]]:
+        from anatomykit.atlas.doubt import FILE
         from anatomykit.atlas.report import segmentation_report
 
         if isinstance(result, Corrected):
-            return self.corrected_report(scan, result)
-        return segmentation_report(scan, result.segmentation, result.summary)
+            return self.corrected_report(scan, result), {}
+        extras = result.extras()
+        return segmentation_report(scan, result.segmentation, result.summary, extras[FILE]), extras
 
     def thumbnail(self, scan: Image, result: Any) -> Picture:
         worst = next((row["label"] for row in _by_confidence(result.summary) if row["volume_ml"]), None)

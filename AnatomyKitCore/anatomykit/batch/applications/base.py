@@ -73,6 +73,10 @@ class Application(ABC):
     def report(self, scan: Any, result: Any) -> str:
         return result.report()
 
+    def files(self, scan: Any, result: Any) -> tuple[str, Mapping[str, Image]]:
+        """The report, and the images that are written beside the usual files."""
+        return self.report(scan, result), {}
+
     @abstractmethod
     def thumbnail(self, scan: Any, result: Any) -> Picture: ...
 

@@ -1,4 +1,4 @@
-"""The spine's accuracy on patients that the model never saw: `python Testing/benchmarks/spine_accuracy.py DATA [MODEL]`.
+"""Accuracy on patients that the model never saw: `python Testing/benchmarks/spine_accuracy.py DATA [MODEL]`.
 
 VerSe's two have the data set's own centres and masks. The body CTs have model-labelled centres, which were named by
 counting in pictures, so they test the names alone.

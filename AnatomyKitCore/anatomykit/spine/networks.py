@@ -36,7 +36,7 @@ def channels(hounsfield: Tensor, in_view: Tensor) -> Tensor:
 
 
 def second_mirrored(pair: Tensor) -> Tensor:
-    """Networks are run on pairs: a mirror image is a second opinion, and torch convolves a batch of one far more slowly."""
+    """Networks are run on pairs: a mirror image is a second opinion, and torch is slow on a batch of one."""
     return torch.stack([pair[0], pair[1].flip(-1)])
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from scipy import ndimage
@@ -102,7 +103,7 @@ def _vertebra(name: str, gap: float, width: float) -> Iterator[Piece]:
         return
     yield _rod(bend, (20 if name in ("T11", "T12") else 27, depth + 22, 5), (5, 5, 6), label)
     rib = [(width + 4, depth - 3, 7), (36, depth + 14, 3), (62, depth + 27, -8), (92, depth + 16, -24), (114, -15, -45)]
-    for start, end in list(zip(rib, rib[1:]))[: 3 if name == "T12" else 4]:
+    for start, end in list(pairwise(rib))[: 3 if name == "T12" else 4]:
         yield _rod(start, end, (4, 4, 6), OTHER_BONE)
 
 

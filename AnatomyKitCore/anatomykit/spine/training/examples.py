@@ -111,7 +111,7 @@ def reader_example(case: Case, random: np.random.Generator) -> ReaderExample:
         _peaks(case, rows, origins, across) * seen,
         known[::2].expand_as(share),
         _halved(offsets * owned) / share.clamp(min=1e-3) / OFFSET_MM,
-        share,
+        share * case.sharp,
         _halved((labels == RIB).float()),
         known[::2] * seen * case.has_ribs,
         torch.tensor(np.where(clear, [kind_of(case.names[n]) for n in nearest], UNKNOWN)),

@@ -21,7 +21,7 @@ SHARED_LEVELS = 4
 
 
 def prepare(sources: Sequence[Source], scratch: Path, seed: int) -> tuple[list[Case], list[dict[str, np.ndarray]]]:
-    """The cases, and each source's centres. Voxels are kept in `scratch`, so that a large set need not fit in memory."""
+    """The cases, and each source's centres. Voxels are kept in `scratch`, so a large set need not fit in memory."""
     random = np.random.default_rng(seed)
     hosts: list[Case] = []
     shapes: list[Case] = []

@@ -26,7 +26,7 @@ FOREST_FLOOR, NETWORK_FLOOR = 0.2, 0.002  # added to every score, so that no can
 FOREST_STEP_COST = 0.2
 # Each pass's cost of a step in the cut, and its preference per millimetre for inner candidates: strands and vessels
 # that look like the sac lie outside it.
-PASSES = ((0.6, 0.3), (0.6, 0.3), (0.3, 0.0), (0.3, 0.0), (0.3, 0.0))
+PASSES = ((0.6, 0.2), (0.6, 0.2), (0.3, 0.4), (0.3, 0.0), (0.3, 0.0))
 
 
 @dataclass(frozen=True, eq=False)

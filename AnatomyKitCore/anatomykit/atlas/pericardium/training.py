@@ -14,33 +14,34 @@ from anatomykit.atlas.pericardium.detector import FOREST_STEPS, Detector, forest
 from anatomykit.atlas.pericardium.distances import fuse_distances, sac_classes
 from anatomykit.atlas.pericardium.features import STEP_MM
 from anatomykit.atlas.pericardium.hounsfield import working_scan
-from anatomykit.atlas.pericardium.network import CHANNEL_HU, OFFSETS, REACH, RayNetwork, profiles
+from anatomykit.atlas.pericardium.network import OFFSETS, RayNetwork, profiles
+from anatomykit.atlas.pericardium.patches import VIEW_REACH, View, patch
 from anatomykit.atlas.pericardium.sac import filled, sac_candidates, sac_labels
-from anatomykit.atlas.pericardium.surface import RAYS, Surface, directions, smoothed
+from anatomykit.atlas.pericardium.surface import RAYS, Surface, smoothed
 from anatomykit.atlas.rehearsal import Rehearsal
+from anatomykit.device import quick_type
 from anatomykit.image import Image
 from anatomykit.image.volume import Volume, blurred
 from anatomykit.learning.forest import Forest
 from anatomykit.learning.loop import Schedule, train
+from anatomykit.learning.muon import Muon
 
 FEWEST_ATLASES, MOST_ATLASES = 3, 20
 FOREST_EXAMPLES = 6000  # from each atlas
 FOREST_PEAK_MM, NETWORK_PEAK_MM = 0.8, 0.3  # the widths of the scores that are learned
-STEPS_PER_ATLAS, LEARNING_RATE = 120, 6e-3
-PATCHES, PATCH_RAYS, PATCH_SPREAD = 8, 64, 8  # a patch has one in PATCH_SPREAD of the rays near its middle
-SHIFT = 8  # steps by which a patch is moved in or out, so that the network does not trust its frame
-LEVEL_HU = 6.0
+STEPS_PER_ATLAS, PATCHES = 240, 8
+LEARNING_RATE, WEIGHT_DECAY = 1e-2, 0.1
 # The network's frames, as the share of the atlases' own error and the size of random bumps that each has.
 FRAMES = ((1.0, 0.0), (-0.7, 0.45), (0.3, 0.9), (0.0, 1.05))
 
 
 @dataclass(frozen=True, eq=False)
 class _Lesson:
-    """One atlas: the forest's rows and targets, and profiles with the sac's offset on each ray, NaN out of view."""
+    """One atlas: the forest's rows and targets, and the network's views."""
 
     rows: np.ndarray
     targets: np.ndarray
-    views: list[tuple[Tensor, Tensor]]
+    views: list[View]
 
 
 def learn(model: AtlasModel, rehearsals: Iterable[Rehearsal]) -> dict[str, np.ndarray] | None:
@@ -85,7 +86,7 @@ def _lesson(rehearsal: Rehearsal, classes: list[int]) -> _Lesson | None:
     chosen = random.choice(len(targets), FOREST_EXAMPLES, replace=False, p=odds / odds.sum())
     rows = forest_features(scan, prior)[in_view].reshape(len(targets), -1)[chosen]
     frames = _frames(truth, prior.surface, random)
-    views = [(profiles(scan, frame, REACH + SHIFT), torch.from_numpy(offsets(frame)).float()) for frame in frames]
+    views = [(profiles(scan, frame, VIEW_REACH), offsets(frame)) for frame in frames]
     return _Lesson(rows, targets[chosen], views)
 
 
@@ -98,25 +99,20 @@ def _frames(truth: Surface, fused: Surface, random: np.random.Generator) -> Iter
         yield Surface(truth.centre, smoothed(truth.radii, 1.0) + share * error + size * bumps)
 
 
-def _trained(views: list[tuple[Tensor, Tensor]], steps: int) -> RayNetwork:
-    rays, candidates = torch.from_numpy(directions()).float(), torch.from_numpy(OFFSETS).float()
+def _trained(views: list[View], steps: int) -> RayNetwork:
+    candidates = torch.from_numpy(OFFSETS).float()
     with torch.random.fork_rng():
         torch.manual_seed(0)
         network = RayNetwork()
 
-    def patch(random: np.random.Generator) -> tuple[Tensor, Tensor, Tensor]:
-        seen, offsets = views[random.integers(len(views))]
-        near = (rays @ rays[random.integers(RAYS)]).topk(PATCH_SPREAD * PATCH_RAYS).indices
-        near, start = near[torch.randperm(len(near))[:PATCH_RAYS]], int(random.integers(2 * SHIFT + 1))
-        level = random.normal(0, LEVEL_HU) / torch.tensor(CHANNEL_HU).view(3, 1, 1)
-        window = seen[:, near, start : start + 2 * REACH + 1]
-        return window + level, rays[near], offsets[near] - STEP_MM * (start - SHIFT)
-
     def batch_loss(random: np.random.Generator) -> Tensor:
-        seen, along, offsets = (torch.stack(part) for part in zip(*(patch(random) for _ in range(PATCHES))))
+        patches = [patch(views[index], random) for index in random.integers(len(views), size=PATCHES)]
+        seen, along, offsets = map(torch.stack, zip(*patches))
         misses = (candidates - offsets[..., None]) / NETWORK_PEAK_MM
         wanted = (-0.5 * misses.square()).clamp(min=-30).softmax(2).nan_to_num()
-        return -(wanted * network(seen, along).log_softmax(2)).sum(2).mean()
+        with torch.autocast("cpu", torch.bfloat16, quick_type(seen.device) == torch.bfloat16):
+            logits = network(seen, along)
+        return -(wanted * logits.float().log_softmax(2)).sum(2).mean()
 
-    train(network, batch_loss, Schedule(steps, LEARNING_RATE))
+    train(network, batch_loss, Schedule(steps, LEARNING_RATE, WEIGHT_DECAY), method=Muon)
     return network

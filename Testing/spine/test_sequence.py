@@ -89,6 +89,30 @@ def test_a_transitional_vertebra_lowers_the_confidence(shape):
     assert max(trust.confidences.values()) <= 0.5 and "transitional" in trust.warnings[0]
 
 
+@pytest.mark.parametrize(
+    ("truth", "change"),
+    [
+        (levels("C7", "T6"), {}),
+        (levels("C2", "C6"), {}),
+        (levels("C6", "T5"), {"ribs_ml": (1.5, 1.5)}),
+        (levels("C6", "T5"), {"kind": np.array([0, 0, 0.8, 0.2, 0, 0])}),
+    ],
+    ids=["C7 at the end", "C2 at the end", "ribs at C7", "C7 unclear"],
+)
+def test_a_lone_anchor_that_is_unclear_gives_low_confidence(truth, change, shape):
+    detections = seen(truth, shape)
+    detections[1] = replace(detections[1], **change)
+    names, trust = decoded(detections, shape)
+    assert names == truth and max(trust.confidences.values()) <= 0.5 and "alone" in trust.warnings[0]
+
+
+def test_a_scan_that_begins_at_the_last_rib_does_not_begin_with_t13(shape):
+    detections = seen(levels("T12", "L4"), shape)
+    for stretch in np.linspace(0.9, 1.15, 6):
+        stretched = [replace(each, point=each.point * [1, 1, stretch]) for each in detections]
+        assert namings(stretched, shape)[0].names[0] == "T12"
+
+
 def test_a_false_detection_is_dropped_and_a_missed_one_filled_in(shape):
     truth = levels("T6", "S1")
     detections = seen(truth, shape)

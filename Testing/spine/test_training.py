@@ -82,7 +82,7 @@ def test_both_public_layouts_train_a_model_that_is_scored_on_other_patients(trun
 
     trained = spine.train(tmp_path, tmp_path / "model", steps=1, hold_out=["verse401"], credit="Phantoms")
     model = spine.load_model(tmp_path / "model")
-    assert model.card == trained.card and (model.card["real_scans"], model.card["held_out"]["vertebrae"]) == (1, 10)
+    assert model.card == trained.card and (model.card["real_scans"], model.card["held_out"]["vertebrae"]) == (1, 8)
     assert not torch.equal(model.reader.fine.weight, spine.load_model().reader.fine.weight)
     assert not list((tmp_path / "model").glob("*.pt"))
     with pytest.raises(InputError, match="already there"):

@@ -123,7 +123,7 @@ class VertebraIDLogic(AnatomyKitLogic):
         try:
             answer, prepared = yield from watching(prepare(), segmentation, node, *filter(None, [result.source]))
         except InputError:
-            points.restore(node, record["marks"])
+            result.remember({**record, "marks": points.restore(node, record["marks"])})
             raise
         _exchangeSegments(segmentation, prepared)
         _show(result, answer, record["model"])

@@ -53,13 +53,14 @@ def marksOf(node: PointList) -> Marks:
     }
 
 
-def restore(node: PointList, marks: Marks) -> None:
+def restore(node: PointList, marks: Marks) -> Marks:
+    """The points come back with new IDs."""
     with slicer.util.NodeModify(node):
         node.RemoveAllControlPoints()
-        for id, (label, position) in marks.items():
+        for label, position in marks.values():
             number = node.AddControlPoint(position, label)
-            node.SetNthControlPointID(number, id)
             node.SetNthControlPointSelected(number, not label.endswith("?"))
+    return marksOf(node)
 
 
 def differ(shown: Marks, now: Marks) -> bool:

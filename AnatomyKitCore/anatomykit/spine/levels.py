@@ -66,6 +66,11 @@ def successors(name: str) -> dict[str, float]:
     return {} if name == SACRUM else {NAMES[NAMES.index(name) + 1]: 1.0}
 
 
+def prevalence(name: str) -> float:
+    """About the share of people who have this level."""
+    return 1.0 if name in USUAL else VARIANTS[USUAL[usual_index(name)]][name]
+
+
 def structure_of(name: str) -> Structure:
     """Slicer's master list has no single vertebrae, so they are a terminology of their own."""
     _, codes = terminology_entry(ANATOMY, CODES.get(name, OTHER_CODE)).split("~", 1)

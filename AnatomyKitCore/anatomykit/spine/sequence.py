@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from anatomykit.spine.levels import KINDS, NAMES, kind_of, successors, usual_index
+from anatomykit.spine.levels import KINDS, NAMES, kind_of, prevalence, successors, usual_index
 from anatomykit.spine.shape import SpineShape
 
 # Scores are log probabilities, with the networks' votes tempered because neighbours' errors go together.
@@ -73,8 +73,9 @@ def namings(detections: Sequence[Detection], shape: SpineShape, barred: Sequence
         for lower in range(count)
         for upper in range(max(lower - LOOK_BACK, 0), lower)
     }
-    above, ups = _sweep(own, {pair[::-1]: link.swapaxes(1, 2) for pair, link in links.items()}, range(count))
-    below, downs = _sweep(own, links, range(count)[::-1])
+    upwards_links = {pair[::-1]: link.swapaxes(1, 2) for pair, link in links.items()}
+    above, ups = _sweep(own, upwards_links, range(count), np.log(list(map(prevalence, NAMES))))
+    below, downs = _sweep(own, links, range(count)[::-1], np.zeros(len(NAMES)))
     through = (
         above
         + below
@@ -139,11 +140,16 @@ def _link_scores(upper: Detection, lower: Detection, shape: SpineShape, barred: 
     return np.where((gaps == 1) | (ratio > 0.7), scores - misfit, -np.inf)
 
 
-def _sweep(own: np.ndarray, links: dict[tuple[int, int], np.ndarray], order: range) -> tuple[np.ndarray, np.ndarray]:
-    """The best total of a sequence that ends at each (detection, stature, name), and the step before it, or -1."""
+def _sweep(
+    own: np.ndarray, links: dict[tuple[int, int], np.ndarray], order: range, start: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The best total of a sequence that ends at each (detection, stature, name), and the step before it, or -1.
+
+    `start` is the score for beginning with each name.
+    """
     totals, steps = own.copy(), np.full((*own.shape, 2), -1)
     for here in order:
-        best = np.zeros(own.shape[1:])
+        best = start + np.zeros(own.shape[1:])
         for other in (other for other in order if (here, other) in links):
             arriving = links[here, other] + totals[other][:, None]
             better = arriving.max(2) > best

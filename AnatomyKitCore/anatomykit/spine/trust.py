@@ -8,11 +8,13 @@ import numpy as np
 
 from anatomykit.spine.levels import SACRUM
 from anatomykit.spine.sequence import Detection, Naming
-from anatomykit.spine.summary import LOW_BELOW
+from anatomykit.spine.summary import ANCHORS, LOW_BELOW
 
 DOUBTFUL, UNANCHORED, HIGHEST = 0.5, 0.4, 0.99
 TEMPERATURE = 1.5
-SURE_OF_KIND = 0.6
+LONE_RIB = 0.9  # the first or last rib is not that of T1 or T12 in every patient
+SURE_OF_KIND, CLEAR_KIND = 0.6, 0.9
+RIB_ANCHORS = {"first rib": ("C", "T"), "last rib": ("T", "L")}
 MIXED = 0.25
 UNUSUAL = {
     ("T11", "L1"): "eleven pairs of ribs",
@@ -36,11 +38,16 @@ def judge(namings: Sequence[Naming], detections: Sequence[Detection]) -> Trust:
     best = namings[0]
     seen = {name: detections[number] for name, number in best.found.items()}
     pinned = any(each.name for each in detections)
-    anchors = ["pin"] * pinned + _anchors(best, seen)
-    doubts = _doubts(best, seen)
-    ceiling = HIGHEST if pinned else UNANCHORED if not anchors else DOUBTFUL if doubts else HIGHEST
+    clear = {"pin": True} if pinned else {}
+    clear |= _anchors(best, seen)
+    anchors, doubts = sorted(clear, key=lambda anchor: not clear[anchor]), _doubts(best, seen)
     if not anchors:
-        doubts.insert(0, "Neither the sacrum, the first or last rib, nor C2 is in view, so the levels are a guess.")
+        doubts.insert(0, "Neither the sacrum, the first or last rib, nor C2 was made out, so the levels are a guess.")
+    elif len(anchors) == 1 and not clear[anchors[0]]:
+        doubts.append(f"The count rests on {ANCHORS[anchors[0]]} alone, which is unclear or at the end of the scan.")
+    ceiling = HIGHEST if pinned else UNANCHORED if not anchors else DOUBTFUL if doubts else HIGHEST
+    if len(anchors) == 1 and anchors[0] in RIB_ANCHORS:
+        ceiling = min(ceiling, LONE_RIB)
 
     shares = np.exp([(naming.score - best.score) / TEMPERATURE for naming in namings])
     confidences = {}
@@ -62,20 +69,23 @@ def judge(namings: Sequence[Naming], detections: Sequence[Detection]) -> Trust:
     return Trust(anchors, confidences, next(renaming, None), doubts)
 
 
-def _anchors(naming: Naming, seen: dict[str, Detection]) -> list[str]:
-    """A junction counts when the vertebrae on both sides of it are seen, and look as their names say."""
-    junctions = {
-        (upper[0], lower[0])
-        for upper, lower in pairwise(naming.names)
-        if all(name in seen and seen[name].chance(name[0]) > SURE_OF_KIND for name in (upper, lower))
-    }
-    found = {
-        "C2": "C2" in seen and seen["C2"].chance("C2") > SURE_OF_KIND,
-        "sacrum": ("L", "S") in junctions,
-        "first rib": ("C", "T") in junctions,
-        "last rib": ("T", "L") in junctions,
-    }
-    return [anchor for anchor, there in found.items() if there]
+def _anchors(naming: Naming, seen: dict[str, Detection]) -> dict[str, bool]:
+    """The anchors in view, and whether each is clear enough to count from by itself.
+
+    A junction counts when the vertebrae on both sides of it are seen, and look as their names say. The outermost
+    vertebra of a scan is easily mistaken, as its ribs or its top may be cut off.
+    """
+    anchors, outermost = {}, {naming.names[0], naming.names[-1]}
+    if "C2" in seen and seen["C2"].chance("C2") > SURE_OF_KIND:
+        anchors["C2"] = seen["C2"].chance("C2") > CLEAR_KIND and "C2" not in outermost
+    for anchor, regions in {"sacrum": ("L", "S"), **RIB_ANCHORS}.items():
+        for pair in pairwise(naming.names):
+            chance = min(seen[name].chance(name[0]) if name in seen else 0 for name in pair)
+            if (pair[0][0], pair[1][0]) == regions and chance > SURE_OF_KIND:
+                thoracic, other = sorted(pair, key=lambda name: name[0] != "T")
+                ribs_agree = seen[thoracic].rib_joints > seen[other].rib_joints and other not in outermost
+                anchors[anchor] = chance > CLEAR_KIND and (anchor == "sacrum" or ribs_agree)
+    return anchors
 
 
 def _doubts(naming: Naming, seen: dict[str, Detection]) -> list[str]:

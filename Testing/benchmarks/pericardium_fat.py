@@ -1,9 +1,10 @@
-"""Epicardial fat on simulated hearts that nothing was tuned on (that was seeds 21 to 28), and the command's time.
+"""Epicardial fat on simulated hearts that nothing was tuned on (that was 21-28 and 101-112), and the command's time.
 
 python Testing/benchmarks/pericardium_fat.py build MODEL          ten atlases, seeds 1 to 10
-python Testing/benchmarks/pericardium_fat.py score MODEL [COUNT]  seeds from 101; --invisible SHARE, --method NAME
+python Testing/benchmarks/pericardium_fat.py score MODEL [COUNT]  seeds from 201; --invisible SHARE, --method NAME
 python Testing/benchmarks/pericardium_fat.py time MODEL
 python Testing/benchmarks/pericardium_fat.py clinical             the two real heart contours, each from the other
+python Testing/benchmarks/pericardium_fat.py picture MODEL        the manual's picture
 """
 
 import argparse
@@ -18,7 +19,7 @@ from anatomykit.atlas import pericardium
 from anatomykit.atlas.pericardium.phantom import make_phantom
 from anatomykit.image import Segmentation, read_image, read_segmentation, write_image
 
-FIRST_SEED = 101
+FIRST_SEED, WORST_SEED = 201, 208
 HEART = 3
 
 
@@ -70,9 +71,25 @@ def clinical(options):
         row(name, found, pericardium.measure(image, sac=sac))
 
 
+def picture(options):
+    from matplotlib.figure import Figure
+
+    image, sac = make_phantom(WORST_SEED)
+    found, true = pericardium.measure(image, options.model), pericardium.measure(image, sac=sac)
+    worst = (found.segmentation.mask(2) ^ true.segmentation.mask(2)).sum((1, 2)).argmax()
+    middle = round(np.argwhere(sac.mask(1))[:, 0].mean())
+    figure = Figure((10.5, 3), layout="constrained")
+    for number, (axes, k) in enumerate(zip(figure.subplots(1, 3), (middle, middle, worst))):
+        axes.imshow(image.array[k], cmap="gray", vmin=-220, vmax=200)
+        for result, colour in ((true, "#40e060"), (found, "#ff5050")) if number else ():
+            axes.contour(result.segmentation.mask(1)[k], [0.5], colors=colour, linewidths=0.8)
+        axes.set(xlim=(15, 190), ylim=(160, 10), xticks=[], yticks=[])
+    figure.savefig(Path(__file__).parents[2] / "docs/images/pericardium.png", dpi=90)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("part", choices=["build", "score", "time", "clinical"])
+    parser.add_argument("part", choices=["build", "score", "time", "clinical", "picture"])
     parser.add_argument("model", nargs="?")
     parser.add_argument("count", nargs="?", type=int, default=12)
     parser.add_argument("--invisible", type=float, default=1 / 3)

@@ -2,8 +2,10 @@ import json
 from dataclasses import replace
 
 import numpy as np
+import pydicom
 import pytest
 from click.testing import CliRunner
+from inputs.exports import rectangle, write_rtstruct, write_series
 from scipy import ndimage
 
 from anatomykit import InputError
@@ -85,6 +87,15 @@ def test_skipped_slices_and_a_sac_without_lungs_are_reported(heart):
     solid = np.where(image.array < -200, 40, image.array)
     solid[:, :4] = image.array[:, :4].clip(max=-990)
     assert "little lung" in summary(replace(image, array=solid), sac)["warnings"][0]
+
+
+def test_radiotherapy_contours_are_filled_on_the_scans_own_voxels(heart, tmp_path):
+    image, box = heart[0], np.s_[15:40, 14:44, 16:52]
+    header = pydicom.dcmread(write_series(image, scan := tmp_path / "scan")[0])
+    contours = [rectangle(image.grid, k, (14, 44), (16, 52)) for k in range(15, 40)]
+    result = pericardium.measure(scan, sac=write_rtstruct(tmp_path / "RS", {"Heart": contours}, header))
+    assert result.segmentation.mask(1).sum() == image.array[box].size
+    assert result.segmentation.mask(2).sum() == ((image.array[box] >= -190) & (image.array[box] <= -30)).sum()
 
 
 def test_the_command_measures_its_own_result_again(heart, tmp_path):

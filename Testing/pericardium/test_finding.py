@@ -3,16 +3,19 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from anatomykit import InputError
 from anatomykit.atlas import pericardium, phantom
 from anatomykit.atlas.pericardium import search
+from anatomykit.atlas.pericardium.calibration import unbiased_margin
 from anatomykit.atlas.pericardium.phantom import make_phantom
 from anatomykit.atlas.pericardium.surface import RAYS, Surface, directions
 from anatomykit.atlas.pericardium.training import learn
 from anatomykit.image import Grid, Structure
+from anatomykit.image.volume import Volume
 
 
 def dice(result, truth):
@@ -49,6 +52,14 @@ def test_the_fit_is_finer_than_the_candidates_and_bridges_a_gap():
     scores = np.exp(-0.5 * np.square((offsets - true[:, None]) / 0.3))
     scores[directions()[:, 2] > 0.97] = 1
     assert np.abs(search.fit_surface(sphere, offsets, scores, true.round(), sphere).radii - 55 - true).max() < 0.15
+
+
+def test_the_margin_restores_the_usual_loss_of_fat_and_needs_fat_to_tell():
+    grid = Grid.upright((50, 50, 50), 1.0, (0, 0, 0))
+    fat, muscle = (Volume(torch.full((1, *grid.shape), level), grid) for level in (-100.0, 40.0))
+    true, *found = (Surface(grid.centre + 0.3, np.full(RAYS, radius)) for radius in (20.0, 19.7, 19.7, 23.0))
+    assert unbiased_margin((fat, one, true) for one in found) == pytest.approx(0.3, abs=0.04)
+    assert unbiased_margin((muscle, one, true) for one in found) == 0
 
 
 def test_learning_improves_on_the_fused_distances_which_an_untrained_model_falls_back_to(heart, heart_model):

@@ -31,14 +31,16 @@ PASSES = ((0.6, 0.2), (0.6, 0.2), (0.3, 0.4), (0.3, 0.0), (0.3, 0.0))
 
 @dataclass(frozen=True, eq=False)
 class Detector:
-    """Both take a scan in Hounsfield units."""
+    """Both take a scan in Hounsfield units. The network's surface is moved outwards by `margin_mm` at the end."""
 
     forest: Forest
     network: RayNetwork
+    margin_mm: float = 0.0
 
     def arrays(self) -> dict[str, np.ndarray]:
         weights = {f"network_{key}": value.contiguous().numpy() for key, value in self.network.state_dict().items()}
-        return {f"forest_{key}": array for key, array in self.forest.arrays().items()} | weights
+        trees = {f"forest_{key}": array for key, array in self.forest.arrays().items()}
+        return {**trees, **weights, "margin_mm": np.array([self.margin_mm])}
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Detector:
@@ -47,7 +49,7 @@ class Detector:
 
         network = RayNetwork()
         network.load_state_dict({key: torch.tensor(array) for key, array in part("network_").items()})
-        return cls(Forest.from_arrays(part("forest_"), FOREST_FEATURES), network)
+        return cls(Forest.from_arrays(part("forest_"), FOREST_FEATURES), network, arrays["margin_mm"].item())
 
     def by_forest(self, scan: Volume, prior: Prior) -> Surface:
         rows = torch.from_numpy(forest_features(scan, prior)).flatten(0, 1)
@@ -66,7 +68,7 @@ class Detector:
             surface = fit_surface(surface, OFFSETS, scores, OFFSETS[::2][cut_surface(costs, step_cost)], prior.surface)
             if number == 0:
                 surface = broad_trend(surface, prior.surface)
-        return surface
+        return surface.moved(np.full(RAYS, self.margin_mm))
 
 
 def forest_features(scan: Volume, prior: Prior) -> np.ndarray:

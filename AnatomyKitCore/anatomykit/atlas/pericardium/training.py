@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -10,8 +10,9 @@ from torch import Tensor
 
 from anatomykit import progress
 from anatomykit.atlas.model import AtlasModel
+from anatomykit.atlas.pericardium.calibration import unbiased_margin
 from anatomykit.atlas.pericardium.detector import FOREST_STEPS, Detector, forest_features
-from anatomykit.atlas.pericardium.distances import fuse_distances, sac_classes
+from anatomykit.atlas.pericardium.distances import Prior, fuse_distances, sac_classes
 from anatomykit.atlas.pericardium.features import STEP_MM
 from anatomykit.atlas.pericardium.hounsfield import working_scan
 from anatomykit.atlas.pericardium.network import OFFSETS, RayNetwork, profiles
@@ -37,8 +38,11 @@ FRAMES = ((1.0, 0.0), (-0.7, 0.45), (0.3, 0.9), (0.0, 1.05))
 
 @dataclass(frozen=True, eq=False)
 class _Lesson:
-    """One atlas: the forest's rows and targets, and the network's views."""
+    """One atlas as the others see it: the forest's rows and targets, and the network's views."""
 
+    scan: Volume
+    prior: Prior
+    truth: Surface
     rows: np.ndarray
     targets: np.ndarray
     views: list[View]
@@ -60,9 +64,13 @@ def learn(model: AtlasModel, rehearsals: Iterable[Rehearsal]) -> dict[str, np.nd
         return None
     rows, targets = np.vstack([one.rows for one in lessons]), np.hstack([one.targets for one in lessons])
     forest = Forest.fit(rows, targets, trees=16, depth=16, smallest_leaf=8)
-    with progress.part(None, 0.6, 1.0):
+    with progress.part(None, 0.6, 0.9):
         network = _trained([view for one in lessons for view in one.views], STEPS_PER_ATLAS * len(lessons))
-    return {**Detector(forest, network).arrays(), "labels": np.array(labels)}
+    detector = Detector(forest, network)
+    progress.report("Calibrating", 0.9)
+    with progress.reporting(None):
+        margin = unbiased_margin((one.scan, detector.by_network(one.scan, one.prior), one.truth) for one in lessons)
+    return {**replace(detector, margin_mm=margin).arrays(), "labels": np.array(labels)}
 
 
 def _lesson(rehearsal: Rehearsal, classes: list[int]) -> _Lesson | None:
@@ -87,7 +95,7 @@ def _lesson(rehearsal: Rehearsal, classes: list[int]) -> _Lesson | None:
     rows = forest_features(scan, prior)[in_view].reshape(len(targets), -1)[chosen]
     frames = _frames(truth, prior.surface, random)
     views = [(profiles(scan, frame, VIEW_REACH), offsets(frame)) for frame in frames]
-    return _Lesson(rows, targets[chosen], views)
+    return _Lesson(scan, prior, truth, rows, targets[chosen], views)
 
 
 def _frames(truth: Surface, fused: Surface, random: np.random.Generator) -> Iterator[Surface]:

@@ -29,6 +29,8 @@ CHAMBERS = {
 }
 MUSCLE, LUNG = 45.0, -830.0
 
+Triple = tuple[float, float, float]
+
 
 def make_phantom(
     seed: int, spacing: ArrayLike = 1.0, contrast: bool = True, invisible: float = 1 / 3
@@ -77,7 +79,7 @@ class _Body:
         field = torch.from_numpy(smooth[pad:-pad, pad:-pad, pad:-pad] / smooth.std())
         return blurred(Volume(field[None], nodes).on(self.coarse).data[0], size_mm / 6 / SHAPE_SPACING_MM)
 
-    def ellipsoid(self, centre: ArrayLike, radii: ArrayLike, axes: ArrayLike | None = None) -> Tensor:
+    def ellipsoid(self, centre: Triple, radii: Triple, axes: ArrayLike | None = None) -> Tensor:
         """Its place and size vary from patient to patient."""
         size = self.points.new_tensor(radii * np.exp(self.random.normal(0, 0.07, 3))).view(3, 1, 1, 1)
         matrix = np.eye(4)
@@ -86,7 +88,7 @@ class _Body:
         reach = _length(scaled)
         return reach * (reach - 1) / _length(scaled / size).clamp_(min=1e-6)
 
-    def tube(self, start: ArrayLike, end: ArrayLike, radius: float) -> Tensor:
+    def tube(self, start: Triple, end: Triple, radius: float) -> Tensor:
         first, last = (self.points.new_tensor(p + self.random.normal(0, 2, 3)).view(3, 1, 1, 1) for p in (start, end))
         along = ((self.points - first) * (last - first)).sum(0) / (last - first).square().sum()
         return _length(self.points - first - along.clamp_(0, 1) * (last - first)) - radius * self.random.normal(1, 0.08)

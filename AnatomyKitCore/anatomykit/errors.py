@@ -1,6 +1,7 @@
 """The one error that users are meant to see."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
 
@@ -12,6 +13,18 @@ class InputError(ValueError):
 
     def __str__(self) -> str:
         return "{}: {}; {}.".format(*self.args)
+
+    @property
+    def reason(self) -> str:
+        """Without the file's name and a parser's own words, either of which may name a patient."""
+        _, cause, remedy = self.args
+        cause = re.sub(r" \(.*\)$", "", cause) if self.__cause__ else cause
+        return f"{cause}; {remedy}."
+
+
+def check_choice(kind: str, name: str, known: Collection[str]) -> None:
+    if name not in known:
+        raise InputError(f"{kind} '{name}'", "there is none of that name", f"choose one of {', '.join(known)}")
 
 
 @contextmanager

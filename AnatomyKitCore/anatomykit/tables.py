@@ -42,6 +42,11 @@ def read_table(path: Path, columns: Mapping[str, Sequence[str]], required: Seque
     raise InputError(path, f"it has no rows under the titles {' and '.join(required)}", remedy)
 
 
+def path_in(table: Path, cell: str) -> Path:
+    """Relative to the table, and perhaps as Windows copies it: in quotes, with backslashes."""
+    return table.parent / Path(cell.strip('"').replace("\\", "/")).expanduser()
+
+
 def _places(titles: list[str], columns: Mapping[str, Sequence[str]]) -> dict[str, int]:
     places: dict[str, int] = {}
     for name, patterns in columns.items():

@@ -1,4 +1,4 @@
-"""Tables, plots, markups and transforms from the library's values."""
+"""Tables, plots and markups from the library's values."""
 
 from __future__ import annotations
 
@@ -76,10 +76,3 @@ def pointsFromMarkups(node: slicer.vtkMRMLMarkupsNode) -> dict[str, np.ndarray]:
         for n in range(node.GetNumberOfControlPoints())
         if node.GetNthControlPointPositionStatus(n) == node.PositionDefined
     }
-
-
-def addTransform(name: str, matrix: np.ndarray) -> slicer.vtkMRMLTransformNode:
-    """A transform that moves what lies under it as `matrix` moves points in LPS."""
-    node = addNode("vtkMRMLLinearTransformNode", name)
-    slicer.util.updateTransformMatrixFromArray(node, FLIP_RAS_LPS @ matrix @ FLIP_RAS_LPS)
-    return node

@@ -173,7 +173,7 @@ def test_a_table_with_notes_is_set_aside_and_a_locked_one_loses_nothing(study, m
         ("atlas", {}, "no model of its own"),
         ("lv", {"model": SHIPPED}, "this model is for 'kidney'"),
         ("kidney", {"view": "lateral"}, "give posterior or anterior"),
-        ("kidney", {"fusion": "patch"}, "has none of that name"),
+        ("kidney", {"fusion": "patch"}, "setting 'fusion': there is none"),
         ("kidney", {"workers": 2, "scheduler": "tcp://127.0.0.1:1"}, "either started or joined"),
         ("septum", {}, "holds no scans for septum"),
     ],

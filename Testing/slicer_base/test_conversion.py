@@ -179,11 +179,11 @@ def test_a_label_map_is_named_by_its_own_colour_table_only(volume):
     assert [s.name for s in finish(labelsFromNode(node)).on(grid).structures] == ["spleen"]
 
 
-def test_points_and_transforms_turn_from_lps_to_ras():
+def test_points_turn_between_lps_and_ras_and_follow_their_transform():
     points = nodes.addPoints("anchors", {"apex": (1, 2, 3)})
     assert list(points.GetNthControlPointPosition(0)) == [-1, -2, 3]
-    points.SetAndObserveTransformNodeID(nodes.addTransform("move", MIRROR_AND_STRETCH).GetID())
-    assert nodes.pointsFromMarkups(points)["apex"].tolist() == [14, 21, 33]
+    user.put_under(MIRROR_AND_STRETCH, points)
+    assert nodes.pointsFromMarkups(points)["apex"].tolist() == [-6, -19, 33]
 
 
 def test_a_result_is_grouped_under_its_input_and_reopens_whole(volume, tmp_path):

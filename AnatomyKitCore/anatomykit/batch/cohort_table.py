@@ -12,7 +12,7 @@ from anatomykit.batch.settings import checked, file
 from anatomykit.errors import InputError
 from anatomykit.image.dicom.finding import folders_under, is_dicom
 from anatomykit.image.files import split_name
-from anatomykit.tables import Row, read_table
+from anatomykit.tables import Row, path_in, read_table
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods")
 TITLES = {
@@ -44,7 +44,7 @@ def _whole_title(words: str) -> str:
 
 
 def _path(table: Path, cell: str) -> Path:
-    return Path(file(table.parent / Path(cell.strip('"').replace("\\", "/")).expanduser()))
+    return Path(file(path_in(table, cell)))
 
 
 def _check_unique(table: Path, rows: Iterable[Row]) -> None:
@@ -66,7 +66,7 @@ def _case(application: Application, table: Path, row: Row, path: Path, root: Pat
     try:
         settings, problem = checked(application.settings, cells), ""
     except InputError as error:
-        settings, problem = {}, "In the table, {}; {}.".format(*error.args[1:])
+        settings, problem = {}, f"In the table, {error.reason}"
     return Case(name or _name(path, root), files, settings, bool(name), problem)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from anatomykit.errors import InputError
+from anatomykit.errors import InputError, check_choice
 
 YES, NO = ("yes", "y", "true", "1", "x"), ("no", "n", "false", "0")
 
@@ -20,8 +20,7 @@ class Setting(NamedTuple):
 def checked(known: Mapping[str, Setting], given: Mapping[str, Any]) -> dict[str, Any]:
     settings = {}
     for name, value in given.items():
-        if name not in known:
-            raise InputError(f"setting '{name}'", "this application has none of that name", f"use {', '.join(known)}")
+        check_choice("setting", name, known)
         try:
             if value is not None:
                 settings[name] = known[name].parse(value)

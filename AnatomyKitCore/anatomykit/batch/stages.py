@@ -3,7 +3,6 @@
 import errno
 import os
 import pickle
-import re
 import signal
 import sys
 import threading
@@ -69,11 +68,9 @@ def serve() -> None:
 def failure(case: Case, error: Exception) -> Outcome:
     """With a reason that is safe to publish: a parser's own words may quote a header, and are left out."""
     if isinstance(error, InputError):
-        _, cause, remedy = error.args
-        cause = re.sub(r" \(.*\)$", "", cause) if error.__cause__ else cause
-        cause = cause.replace(case.files[0], "the scan")
+        reason = error.reason.replace(case.files[0], "the scan")
         passing = isinstance(error.__cause__, OSError | MemoryError)
-        return Outcome(case.folder, reason=f"{cause[:1].upper()}{cause[1:]}; {remedy}.", worth_retrying=passing)
+        return Outcome(case.folder, reason=reason[:1].upper() + reason[1:], worth_retrying=passing)
     if isinstance(error, OSError) and error.strerror:
         reason = f"{error.strerror}; check the permissions, and close programs that have its files open."
     else:

@@ -102,5 +102,11 @@ def print_table(header: list[str], rows: Iterable[Iterable[object]], digits: int
         click.echo("  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]).rstrip())
 
 
+def print_result(lines: Iterable[str], warnings: Iterable[str], output: Path) -> None:
+    click.echo("\n".join(lines))
+    print_warnings(warnings)
+    print_report_path(output)
+
+
 def print_report_path(output: Path) -> None:
     click.echo(f"Report: {output.resolve() / 'report.html'}")

@@ -15,6 +15,7 @@ from anatomykit.cli.common import (
     method_option,
     output_option,
     print_report_path,
+    print_result,
     print_table,
     print_warnings,
     progress_bar,
@@ -40,12 +41,6 @@ def cine_options(command: Callable) -> Callable:
     return command
 
 
-def _show(lines: list[str], summary: dict[str, Any], output: Path) -> None:
-    click.echo("\n".join(lines))
-    print_warnings(summary["warnings"])
-    print_report_path(output)
-
-
 @click.group(cls=Group)
 def lv() -> None:
     """Volumes and ejection fraction from apical ultrasound."""
@@ -65,7 +60,7 @@ def segment(cine: Path, output: Path, **settings: Any) -> None:
     """
     with progress_bar():
         summary = library.segment_lv(cine, output, **settings).summary
-    _show(text.lv_lines(summary), summary, output)
+    print_result(text.lv_lines(summary), summary["warnings"], output)
 
 
 @lv.command()
@@ -106,7 +101,7 @@ def measure(cine: Path, output: Path, **settings: Any) -> None:
     """
     with progress_bar():
         summary = library.measure_septum(cine, output, **settings).summary
-    _show(text.septum_lines(summary), summary, output)
+    print_result(text.septum_lines(summary), summary["warnings"], output)
 
 
 @septum.command()

@@ -12,8 +12,8 @@ from anatomykit.cli.common import (
     dicom_option,
     output_option,
     print_report_path,
+    print_result,
     print_table,
-    print_warnings,
     progress_bar,
 )
 
@@ -43,9 +43,7 @@ def analyze(images: tuple[Path, ...], output: Path, **settings: Any) -> None:
     from anatomykit.kidney.summary import summary_lines
 
     summary = library.analyze(images, output, **settings).summary
-    click.echo("\n".join(summary_lines(summary)))
-    print_warnings(summary["warnings"])
-    print_report_path(output)
+    print_result(summary_lines(summary), summary["warnings"], output)
 
 
 @kidney.command()

@@ -20,12 +20,8 @@ class Beat(NamedTuple):
 def find_beats(volumes: np.ndarray, times: np.ndarray | None) -> list[Beat]:
     """A beat at the clip's edge counts only if the clip holds all of its emptying."""
     span = np.ptp(volumes)
-    peaks = (
-        scipy.signal.find_peaks(np.pad(volumes, 1, constant_values=volumes.min() - span), prominence=PROMINENCE * span)[
-            0
-        ]
-        - 1
-    )
+    padded = np.pad(volumes, 1, constant_values=volumes.min() - span)
+    peaks = scipy.signal.find_peaks(padded, prominence=PROMINENCE * span)[0] - 1
     beats = []
     for start, stop in zip(peaks.tolist(), [*peaks[1:].tolist(), len(volumes)]):
         end = start + int(volumes[start:stop].argmin())

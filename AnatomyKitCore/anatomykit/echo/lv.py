@@ -15,7 +15,7 @@ from anatomykit.echo.cavity import find_cavity
 from anatomykit.echo.evidence import Evidence
 from anatomykit.echo.outlines import Discs
 from anatomykit.echo.result import CineResult, beat_entry, frame_entries, mean_of, view_entry
-from anatomykit.errors import InputError
+from anatomykit.errors import InputError, check_choice
 from anatomykit.image.cine_files import CineSource, as_cine
 from anatomykit.image.files import PathLike
 from anatomykit.image.segmentation import ANATOMY, Structure, terminology_entry
@@ -80,8 +80,7 @@ def solve_lv(
     evidence: Evidence, constraints: Constraints | None = None, method: str = "network", cannula: bool = False
 ) -> LVResult:
     """The quick step. `cannula` states that one hides the apex, whether or not it is found."""
-    if method not in LV_METHODS:
-        raise InputError(f"method '{method}'", "there is no such method", f"use one of {', '.join(LV_METHODS)}")
+    check_choice("method", method, LV_METHODS)
     constraints = constraints or Constraints()
     cavity = find_cavity(evidence, constraints, method)
     volumes = cavity.volumes

@@ -13,7 +13,7 @@ from anatomykit.echo.summary import PHASES
 from anatomykit.errors import InputError, blaming
 from anatomykit.image.files import PathLike
 from anatomykit.results import folder
-from anatomykit.tables import Row, read_table
+from anatomykit.tables import Row, path_in, read_table
 
 COLUMNS = {"speed": ["speed|rpm"], "clip": ["clip|cine|file|path"]}
 THOUSANDS = re.compile(r"[1-9]\d?[,.]\d{3}")
@@ -61,9 +61,9 @@ def measure_ramp(
         except InputError as error:
             if sets_levels or (number == len(clips) - 1 and not pictures):
                 raise
-            problem = "Not measured: {}; {}.".format(*error.args[1:]).replace(clip.path.name, "the clip")
-            entries.append({"row": clip.row, "speed": clip.speed, "problem": re.sub(r" \(.*\)", "", problem)})
-            warnings.append(f"Row {clip.row}: {entries[-1]['problem']}")
+            problem = f"Not measured: {error.reason}".replace(clip.path.name, "the clip")
+            entries.append({"row": clip.row, "speed": clip.speed, "problem": problem})
+            warnings.append(f"Row {clip.row}: {problem}")
             continue
         summary = result.summary
         entries.append({"row": clip.row, "speed": clip.speed, "problem": None} | {key: summary[key] for key in PHASES})
@@ -91,7 +91,7 @@ def _clip(table: Path, row: Row) -> Clip:
         speed = float(re.sub("[,.]", "" if THOUSANDS.fullmatch(written) else ".", written))
         if not 0 <= speed < 1e6:
             raise ValueError("no pump has that speed")
-    path = table.parent / row.cells["clip"].replace("\\", "/")
+    path = path_in(table, row.cells["clip"])
     if not path.is_file():
         raise InputError(path, f"there is no such file, though row {row.number} names it", "check the table")
     return Clip(row.number, path, speed)

@@ -1,5 +1,7 @@
 """The part of a frame that shows echoes. Whatever lies outside, banners included, is never looked at or shown."""
 
+from functools import reduce
+
 import numpy as np
 import PIL.Image
 import PIL.ImageDraw
@@ -30,9 +32,16 @@ def find_sector(cine: Cine) -> np.ndarray:
 
 def without_writing(picture: np.ndarray) -> np.ndarray:
     """For showing a frame: thin white strokes, as of text over the sector, are painted over."""
-    behind = ndimage.grey_opening(picture, 5)
+    behind = _extreme(np.maximum, _extreme(np.minimum, picture, 5), 5)
     strokes = (picture > 170) & (picture - behind > 110)
-    return np.where(ndimage.maximum_filter(strokes, 7), behind, picture)
+    return np.where(_extreme(np.maximum, strokes, 7), behind, picture)
+
+
+def _extreme(choose: np.ufunc, picture: np.ndarray, side: int) -> np.ndarray:
+    """Over a square around each pixel. On bytes, this is ten times as quick as scipy's filters."""
+    padded, (rows, columns) = np.pad(picture, side // 2, "edge"), picture.shape
+    down = reduce(choose, (padded[n : n + rows] for n in range(side)))
+    return reduce(choose, (down[:, n : n + columns] for n in range(side)))
 
 
 def _large_areas(echoes: np.ndarray, source: str) -> np.ndarray:

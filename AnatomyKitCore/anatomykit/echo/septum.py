@@ -17,7 +17,7 @@ from anatomykit.echo.evidence import Evidence
 from anatomykit.echo.result import CineResult, beat_entry, frame_entries, mean_of, view_entry
 from anatomykit.echo.tracking import track
 from anatomykit.echo.wall import THINNEST, Wall, find_borders, network_wall, spaced, straight_wall
-from anatomykit.errors import InputError
+from anatomykit.errors import InputError, check_choice
 from anatomykit.image.cine_files import CineSource, as_cine
 from anatomykit.image.files import PathLike
 from anatomykit.image.segmentation import ANATOMY, Structure, terminology_entry
@@ -105,8 +105,7 @@ def solve_septum(
 
 
 def _check(evidence: Evidence, method: str) -> None:
-    if method not in SEPTUM_METHODS:
-        raise InputError(f"method '{method}'", "there is no such method", f"use one of {', '.join(SEPTUM_METHODS)}")
+    check_choice("method", method, SEPTUM_METHODS)
     if evidence.view == "two-chamber":
         cause = "this is a two-chamber view, which shows no septum"
         raise InputError(evidence.source, cause, "give an apical four-chamber view")

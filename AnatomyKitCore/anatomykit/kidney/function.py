@@ -49,7 +49,7 @@ def counts_in_view(pixels: np.ndarray, rings: dict[str, np.ndarray]) -> dict[str
 
 
 def _distance(points: np.ndarray, ring: np.ndarray) -> np.ndarray:
-    return np.hypot(points[:, :1] - ring[:, 0], points[:, 1:] - ring[:, 1]).min(1)
+    return np.sqrt(((points[:, :1] - ring[:, 0]) ** 2 + (points[:, 1:] - ring[:, 1]) ** 2).min(1))
 
 
 def _shift_between(main: np.ndarray, opposite: np.ndarray, rings: dict[str, np.ndarray]) -> np.ndarray:

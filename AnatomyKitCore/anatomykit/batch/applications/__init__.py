@@ -5,7 +5,7 @@ from anatomykit.batch.applications.base import Application
 from anatomykit.batch.applications.cines import LeftVentricle, Septum
 from anatomykit.batch.applications.kidney import Kidney
 from anatomykit.batch.applications.spine import Spine
-from anatomykit.errors import InputError
+from anatomykit.errors import check_choice
 
 APPLICATIONS = {each.name: each for each in (Atlas(), Pericardium(), Spine(), Kidney(), LeftVentricle(), Septum())}
 
@@ -13,8 +13,5 @@ __all__ = ["APPLICATIONS", "Application", "application_named"]
 
 
 def application_named(name: str) -> Application:
-    if name not in APPLICATIONS:
-        raise InputError(
-            f"application '{name}'", "there is none of that name", f"choose from {', '.join(APPLICATIONS)}"
-        )
+    check_choice("application", name, APPLICATIONS)
     return APPLICATIONS[name]

@@ -2,9 +2,11 @@
 
 import csv
 import json
+import re
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 from kidney.children import child
 from kidney.dicom_files import write_nm
@@ -26,6 +28,11 @@ def table(output):
 
 def summary(output, folder):
     return json.loads((output / "cases" / folder / "result.json").read_bytes())
+
+
+def examples(language, page="batch.md"):
+    text = (Path(__file__).parents[2] / "docs" / page).read_text("utf-8")
+    return re.findall(f"```{language}\n(.*?)```", text, re.DOTALL)
 
 
 def start(*arguments):

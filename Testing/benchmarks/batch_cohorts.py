@@ -1,6 +1,7 @@
-"""Cohorts of simulated DMSA scans: `python Testing/benchmarks/batch_cohorts.py [throughput] [scheduling] [kills]`."""
+"""Cohorts of simulated scans: `python Testing/benchmarks/batch_cohorts.py [throughput] [scheduling] [kills]`."""
 
 import argparse
+import itertools
 import os
 import random
 import shutil
@@ -8,35 +9,40 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import namedtuple
 from contextlib import suppress
 from pathlib import Path
 
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 sys.path.append(str(Path(__file__).parents[1]))
 
+import numpy as np
 import psutil
 from batch.cohorts import COMMAND, table, write_child
-from measuring import machine, print_header, print_row
+from measuring import machine, print_header, print_row, seconds_of
 
-from anatomykit import kidney
+from anatomykit import atlas, kidney
 from anatomykit.batch.publishing import publish
+from anatomykit.image import write_image
 
 DISTINCT = 20
+SPACING_MM = 7
+Run = namedtuple("Run", "name seconds cpu speed peaks")
 
 
 def make_cohort(folder, count):
     return [write_child(folder / f"child{number}.dcm", number % DISTINCT) for number in range(count)]
 
 
-def start(scans, output, *options):
-    command = [*COMMAND, "kidney", scans, "-o", output, *options]
+def start(scans, output, *options, application=("kidney",)):
+    command = [*COMMAND, *application, scans, "-o", output, *options]
     return psutil.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
 
 
-def watched(scans, output, *options):
+def watched(*arguments, **keywords):
     """A whole command's seconds, its CPU seconds, and the memory of all its processes in MB every half second."""
     begun, memory, cpu = time.perf_counter(), [], {}
-    process = start(scans, output, *options)
+    process = start(*arguments, **keywords)
     while True:
         with suppress(psutil.Error):
             family = [process, *process.children()]
@@ -47,32 +53,56 @@ def watched(scans, output, *options):
             return time.perf_counter() - begun, sum(cpu.values()), memory
 
 
+def abdomens(folder, count):
+    """Each of these two gives the scans, the command's words, and the same analysis from Python."""
+    from anatomykit.atlas.phantom import make_phantom
+
+    scans = [atlas.LabelledScan(str(seed), *make_phantom(seed, SPACING_MM)) for seed in range(100, 103)]
+    model = atlas.build(scans, folder / "model", steps=0)
+    (folder / "scans").mkdir()
+    images = [make_phantom(seed, SPACING_MM)[0] for seed in range(DISTINCT)]
+    paths = [folder / "scans" / f"{number}.nii.gz" for number in range(count)]
+    for path, image in zip(paths, itertools.cycle(images)):
+        write_image(image, path)
+    return paths, ("atlas", "--model", folder / "model"), lambda scan, output: atlas.segment(scan, model, output)
+
+
+def children(folder, count):
+    return make_cohort(folder / "scans", count), ("kidney",), kidney.analyze
+
+
 def throughput(folder, count=200):
-    scans = make_cohort(folder / "scans", count)
-    kidney.analyze(scans[0], folder / "first")
-    begun = time.perf_counter(), time.process_time()
-    for number, scan in enumerate(scans[: 3 * DISTINCT]):
-        kidney.analyze(scan, folder / "warm" / str(number))
-    warm, warm_cpu = (
-        (now - then) / (number + 1) for now, then in zip((time.perf_counter(), time.process_time()), begun)
-    )
-    print(f"\n{count} scans. Warm, with its files and report, one takes {warm:.3f} s ({warm_cpu:.3f} s of CPU).")
+    for make in (abdomens, children):
+        compare_runs(folder / make.__name__, *make(folder / make.__name__, count))
+
+
+def compare_runs(folder, scans, application, analyse):
+    """The warm time is taken before and after the plain run, as a machine's speed drifts."""
+
+    def warm_seconds():
+        return np.mean([seconds_of(analyse, scan, tempfile.mkdtemp(dir=folder))[0] for scan in scans[:DISTINCT]])
+
+    def run(name, *options):
+        output = folder / name
+        spent, cpu, memory = watched(folder / "scans", output, "--threads", 1, *options, application=application)
+        assert table(output) == table(folder / "Plain")
+        ends = sorted(path.stat().st_mtime for path in output.glob("cases/*/result.json"))[4:]
+        quarter = len(memory) // 4
+        peaks = max(memory[quarter : 2 * quarter]), max(memory[2 * quarter :])
+        return Run(name, spent, cpu, (len(ends) - 1) / (ends[-1] - ends[0]), peaks)
+
+    analyse(scans[0], folder / "first")
+    before, plain = warm_seconds(), run("Plain")
+    warm = (before + warm_seconds()) / 2
+    one, two = run("One worker", "--workers", 1), run("Two workers", "--workers", 2)
+    print(f"\n{application[0]}, {len(scans)} scans. Warm, with its files and report, one takes {warm:.3f} s.")
     titles = "Times the warm time", "Cases a second, once started", "Peak MB, second quarter", "Peak MB, after"
     print_header("Run", "Seconds", "CPU seconds", *titles)
-    one, two, speeds = ("--workers", 1), ("--workers", 2), {}
-    cores = psutil.Process().cpu_affinity()
-    for name, options in {"Plain": (), "One worker": one, "One worker on one core": one, "Two workers": two}.items():
-        psutil.Process().cpu_affinity(cores[:1] if "core" in name else cores)  # else it reads and writes on a second
-        spent, cpu, memory = watched(folder / "scans", folder / name, "--threads", 1, *options)
-        ends = sorted(path.stat().st_mtime for path in (folder / name).glob("cases/*/result.json"))[4:]
-        speeds[name] = count / spent, (len(ends) - 1) / (ends[-1] - ends[0])
-        quarter = len(memory) // 4
-        peaks = (f"{max(part):.0f}" for part in (memory[quarter : 2 * quarter], memory[2 * quarter :]))
-        print_row(name, f"{spent:.1f}", f"{cpu:.1f}", f"{spent / count / warm:.2f}", f"{speeds[name][1]:.2f}", *peaks)
-        assert table(folder / name) == table(folder / "Plain")
-    for name in ("One worker", "One worker on one core"):
-        whole, started = (ours / theirs for ours, theirs in zip(speeds["Two workers"], speeds[name]))
-        print(f"\nTwo workers against {name.lower()}: {whole:.2f} times as a command, {started:.2f} once started.")
+    for name, spent, cpu, speed, peaks in (plain, one, two):
+        ratio = spent / len(scans) / warm
+        print_row(name, f"{spent:.1f}", f"{cpu:.1f}", f"{ratio:.2f}", f"{speed:.2f}", *map(round, peaks))
+    whole, started = one.seconds / two.seconds, two.speed / one.speed
+    print(f"\nTwo workers against one: {whole:.2f} times as a command, {started:.2f} once started.")
 
 
 def scheduling(folder, count=10_000):

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 import slicer
-from batch.cohorts import table, write_child
+from batch.cohorts import examples, table, write_child
 
 from anatomykit_slicer.cohorts.logic import CohortLogic
 from anatomykit_slicer.segmentations import referenceVolume
@@ -73,6 +73,13 @@ def test_unsaved_corrections_are_not_left_without_asking(panel, output):
     application.MessageBox.agree = True
     user.click_and_wait(panel, panel.cohort.ui.nextButton)
     assert panel.cohort.ui.caseBox.currentIndex == 1 and table(output) == before
+
+
+def test_the_manuals_script_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_child(tmp_path / "scans" / "child.dcm")
+    exec(examples("python")[1], names := {})
+    assert names["row"].reviewed and table(tmp_path / "out")["child"]["reviewed"] == "yes"
 
 
 def test_a_folder_without_a_cohort_is_named(tmp_path):

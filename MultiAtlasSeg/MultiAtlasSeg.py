@@ -16,6 +16,7 @@ from anatomykit_slicer.results import Result
 from anatomykit_slicer.segmentations import referenceVolume
 from anatomykit_slicer.volumes import scans
 from anatomykit_slicer.widget import AnatomyKitWidget, showResult
+from MultiAtlasSegLib.doubt_tour import DoubtTour, overlay
 from MultiAtlasSegLib.logic import (
     APPLICATION,
     DEFAULTS,
@@ -68,6 +69,9 @@ class MultiAtlasSegParameters:
     sac: slicer.vtkMRMLSegmentationNode
     fusion: Annotated[str, Choice(list(atlas.FUSIONS))] = DEFAULTS.fusion
     registration: Annotated[str, Choice(list(atlas.REGISTRATIONS))] = DEFAULTS.registration
+    refinement: Annotated[str, Choice(list(atlas.REFINEMENTS))] = DEFAULTS.refinement
+    finish: Annotated[str, Choice(list(atlas.FINISHES))] = DEFAULTS.finish
+    steps: Annotated[int, WithinRange(0, 1_000_000)] = atlas.DEFAULT_STEPS
     atlasCount: Annotated[int, WithinRange(0, 999)] = 0
     show3D: bool = True
     version: int = 1
@@ -81,12 +85,16 @@ class MultiAtlasSegWidget(AnatomyKitWidget):
         super().setup()
         self.sceneAtlases = SceneAtlases(self.ui.sceneTable)
         self.pericardium = PericardiumSection(self)
+        self.tour = DoubtTour(self.tell)
         self.reports: tempfile.TemporaryDirectory[str] | None = None
         self.listedAtlases: list[str] = []
         for button, action in [
             (self.ui.applyButton, self.onApply),
             (self.ui.editButton, self.onEdit),
             (self.ui.refineButton, self.onRefine),
+            (self.ui.nextDoubtButton, lambda: self.tour.next(Result(self.parameters.segmentation))),
+            (self.ui.doubtMapButton, self.onShowDoubt),
+            (self.ui.trainButton, self.onTrain),
             (self.ui.addButton, self.onAdd),
             (self.ui.removeButton, self.onRemove),
             (self.ui.evaluateButton, self.onEvaluate),
@@ -109,8 +117,8 @@ class MultiAtlasSegWidget(AnatomyKitWidget):
         ui, parameters = self.ui, self.parameters
         if ui.modelPath.currentPath != parameters.model:
             ui.modelPath.currentPath = parameters.model
-        ui.fusionBox.toolTip = atlas.FUSIONS[parameters.fusion]
-        ui.registrationBox.toolTip = atlas.REGISTRATIONS[parameters.registration]
+        for kind, methods in atlas.CHOICES.items():
+            getattr(ui, f"{kind}Box").toolTip = methods[getattr(parameters, kind)]
         result = Result.of(parameters.segmentation, APPLICATION)
         showResult(result, result and result.table, ui.volumesView, ui.warningsLabel)
         evaluation = Result.of(parameters.evaluation, EVALUATION)
@@ -135,13 +143,15 @@ class MultiAtlasSegWidget(AnatomyKitWidget):
         for button in (ui.applyButton, ui.buildFromFolderButton, ui.buildFromSceneButton):
             button.enabled = idle
         ui.editButton.enabled = ui.addButton.enabled = idle and bool(segmentation)
-        ui.refineButton.enabled = idle and bool(Result.of(segmentation, APPLICATION))
+        for button in (ui.refineButton, ui.nextDoubtButton, ui.doubtMapButton):
+            button.enabled = idle and bool(Result.of(segmentation, APPLICATION))
         ui.removeButton.enabled = idle and ui.atlasList.currentRow >= 0
-        ui.evaluateButton.enabled = idle and bool(self.listedAtlases)
+        ui.evaluateButton.enabled = ui.trainButton.enabled = idle and bool(self.listedAtlases)
         ui.reportButton.enabled = bool(self.reports)
 
     def settings(self) -> atlas.Settings:
-        return atlas.Settings(self.parameters.fusion, self.parameters.registration, self.parameters.atlasCount or None)
+        methods = {kind: getattr(self.parameters, kind) for kind in atlas.CHOICES}
+        return atlas.Settings(**methods, atlas_count=self.parameters.atlasCount or None)
 
     def labelledVolume(self) -> slicer.vtkMRMLScalarVolumeNode | None:
         """The volume that the selected segmentation belongs to, which need not be the selected one."""
@@ -184,6 +194,15 @@ class MultiAtlasSegWidget(AnatomyKitWidget):
             lambda refined: self.tell(_("Refined. Your edits are as you made them.")),
         )
 
+    def onShowDoubt(self) -> None:
+        self.run(lambda: self.logic.doubtMap.start(self.parameters.segmentation, self.parameters.model), overlay)
+
+    def onTrain(self) -> None:
+        model, steps = self.parameters.model, self.parameters.steps
+        self.run(
+            lambda: self.logic.train.start(model, steps), lambda notes: self.tell(self.logic.verdict(model), notes)
+        )
+
     def onAdd(self) -> None:
         volume, labels, model = self.labelledVolume(), self.parameters.segmentation, self.parameters.model
         name = self.ui.atlasNameEdit.text.strip() or (volume.GetName() if volume else "")
@@ -215,9 +234,10 @@ class MultiAtlasSegWidget(AnatomyKitWidget):
 
         def use(warnings: list[str]) -> None:
             self.storedParameters().model = model
-            self.tell(_("The model is built and selected. It holds copies of its scans."), warnings)
+            built = _("The model is built and selected. It holds copies of its scans.")
+            self.tell(f"{built} {self.logic.verdict(model)}".strip(), warnings)
 
-        self.run(lambda: self.logic.build.start(atlases, model), use)
+        self.run(lambda: self.logic.build.start(atlases, model, self.parameters.steps), use)
 
     def onEvaluate(self) -> None:
         reports = tempfile.TemporaryDirectory(prefix="AnatomyKit-report-")
@@ -227,7 +247,9 @@ class MultiAtlasSegWidget(AnatomyKitWidget):
             self.storedParameters().evaluation = table
             views.showPlot(Result(table).plot)
 
-        self.run(lambda: self.logic.evaluate.start(self.parameters.model, self.settings(), reports.name), show)
+        model, settings = self.parameters.model, self.settings()
+        steps = 0 if settings.refinement in ("auto", "none") else self.parameters.steps
+        self.run(lambda: self.logic.evaluate.start(model, settings, reports.name, steps), show)
 
     def onOpenReport(self) -> None:
         if self.reports:

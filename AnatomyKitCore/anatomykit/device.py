@@ -25,8 +25,8 @@ def choose_device(name: str | None) -> torch.device:
 
 def quick_type(device: torch.device) -> torch.dtype:
     """For convolutions: bfloat16 doubles their speed on a CPU with instructions for it, and is slow on any other."""
-    native = device.type == "cpu" and getattr(torch.cpu, "get_capabilities", dict)().get("avx512_bf16")
-    return torch.bfloat16 if native else torch.float32
+    abilities = torch.cpu.get_capabilities() if hasattr(torch.cpu, "get_capabilities") else {}
+    return torch.bfloat16 if device.type == "cpu" and abilities.get("avx512_bf16") else torch.float32
 
 
 def each(function: Callable[[Item], Result], items: Iterable[Item], stage: str | None = None) -> Iterator[Result]:

@@ -30,6 +30,7 @@ from MultiAtlasSegLib.pericardium_logic import PericardiumLogic
 APPLICATION = "atlas"
 EVALUATION = "atlas evaluation"
 DEFAULTS = atlas.Settings()
+DOUBT_ROLE = "AnatomyKit.Doubt"
 LAST_MODEL_SETTING = "AnatomyKit/LastAtlasModel"
 
 Volume: TypeAlias = slicer.vtkMRMLScalarVolumeNode
@@ -72,14 +73,7 @@ class MultiAtlasSegLogic(PericardiumLogic):
     def refine(self, segmentation: Segmentation, model: PathLike | None = None) -> Steps[Segmentation]:
         """Hold what the user painted or erased, and solve again around it. `model` is used if its own has moved."""
         result = _result(segmentation)
-        record, volume = result.record, result.source
-        if not volume:
-            raise InputError(segmentation.GetName(), _("its volume is no longer in the scene"), _("segment it again"))
-        model = _existing(record["model"] if isModel(record["model"]) or not model else model)
-        named = {(entry["label"], entry["name"]) for entry in atlas.describe(model)["structures"]}
-        if any((entry["label"], entry["name"]) not in named for entry in record["summary"]["structures"]):
-            cause = _("its structures are not those of the model that made {name}").format(name=segmentation.GetName())
-            raise InputError(model, cause, _("press Apply for a new result"))
+        record, (volume, model) = result.record, _origin(result, model)
 
         def prepare() -> Steps[tuple[tasks.Answer, segments.Segments]]:
             frame = segments.frameOf(segmentation)
@@ -94,6 +88,19 @@ class MultiAtlasSegLogic(PericardiumLogic):
         result.remember({**record, "summary": answer.summary, "model": model}, answer.history)
         return segmentation
 
+    @work
+    def doubtMap(self, segmentation: Segmentation, model: PathLike | None = None) -> Steps[Volume]:
+        """A volume of the doubt in a result, in percent, as it was before any edits."""
+        result = _result(segmentation)
+        volume, model = _origin(result, model)
+        image, settings = (yield from imageFromVolume(volume)), atlas.Settings(**result.record["settings"])
+        doubt = yield from watching(worker.call(tasks.doubt, image, model, settings), volume, segmentation)
+        if earlier := segmentation.GetNodeReference(DOUBT_ROLE):
+            slicer.mrmlScene.RemoveNode(earlier)
+        node = addVolume(doubt, _("{name} doubt").format(name=volume.GetName()))
+        segmentation.SetNodeReferenceID(DOUBT_ROLE, node.GetID())
+        return node
+
     def volumesTable(self, segmentation: Segmentation) -> slicer.vtkMRMLTableNode:
         """The result's table, with every edit counted."""
         tableFollower().catchUp()
@@ -106,11 +113,13 @@ class MultiAtlasSegLogic(PericardiumLogic):
         return (Result.of(node, EVALUATION) or _result(node)).warnings
 
     @work
-    def build(self, atlases: PathLike | Sequence[tuple[Volume, Labels]], model: PathLike) -> Steps[list[str]]:
-        """Build a model from a folder, or from pairs of a volume and its labels. Gives the build's warnings."""
+    def build(
+        self, atlases: PathLike | Sequence[tuple[Volume, Labels]], model: PathLike, steps: int = atlas.DEFAULT_STEPS
+    ) -> Steps[list[str]]:
+        """Build a model from a folder, or from pairs of a volume and its labels, and train it. Gives the warnings."""
         model = absolute(model, _("New model"))
         if isinstance(atlases, str | os.PathLike):
-            return (yield from worker.call(tasks.build, absolute(atlases, _("Folder of atlases")), model))
+            return (yield from worker.call(tasks.build, absolute(atlases, _("Folder of atlases")), model, steps))
         scans: list[tasks.Scan] = []
         for volume, labels in atlases:
             image = yield from imageFromVolume(volume)
@@ -119,7 +128,16 @@ class MultiAtlasSegLogic(PericardiumLogic):
                 name = f"{name} ({len(scans) + 1})"
             scans.append((name, image, (yield from labelsFromNode(labels))))
             yield None
-        return (yield from worker.call(tasks.build, scans, model))
+        return (yield from worker.call(tasks.build, scans, model, steps))
+
+    @work
+    def train(self, model: PathLike, steps: int = atlas.DEFAULT_STEPS) -> Steps[list[str]]:
+        """Train a model anew, on the atlases that it has now. Gives the warnings."""
+        return (yield from worker.call(tasks.train, _existing(model), steps))
+
+    def verdict(self, model: PathLike) -> str:
+        """What the model's training found out; empty if it is not trained."""
+        return atlas.verdict(atlas.describe(absolute(model, _("Model")))) or ""
 
     @work
     def addAtlas(
@@ -132,7 +150,9 @@ class MultiAtlasSegLogic(PericardiumLogic):
         model = absolute(model, _("Model")) if create else _existing(model)
         image = yield from imageFromVolume(volume)
         scan = (name or volume.GetName(), image, (yield from labelsFromNode(labels)))
-        return (yield from worker.call(tasks.build, [scan], model) if create else worker.call(tasks.add, scan, model))
+        return (
+            yield from worker.call(tasks.build, [scan], model, 0) if create else worker.call(tasks.add, scan, model)
+        )
 
     @work
     def removeAtlas(self, model: PathLike, name: str) -> Steps[None]:
@@ -143,14 +163,16 @@ class MultiAtlasSegLogic(PericardiumLogic):
 
     @work
     def evaluate(
-        self, atlases: PathLike, settings: atlas.Settings = DEFAULTS, output: PathLike | None = None
+        self, atlases: PathLike, settings: atlas.Settings = DEFAULTS, output: PathLike | None = None, steps: int = 0
     ) -> Steps[slicer.vtkMRMLTableNode]:
         """Cross-validate a model or a folder of atlases, and write a report into `output` if that is given.
 
         Gives the table of mean scores. A plot of them, and a table of every case's scores, lie beside it.
         """
         report = absolute(output, _("Report")) if output else None
-        summary = yield from watching(worker.call(tasks.evaluate, absolute(atlases, _("Model")), report, settings))
+        summary = yield from watching(
+            worker.call(tasks.evaluate, absolute(atlases, _("Model")), report, settings, steps)
+        )
         means = nodes.addTable(_("Evaluation"), tables.scoreColumns(summary["structures"], name="Structure"))
         byCase = tables.scoreColumns(summary["scores"], case="Atlas", name="Structure")
         cases = nodes.addTable(_("Evaluation by atlas"), byCase)
@@ -177,6 +199,19 @@ def _result(segmentation: Segmentation | None) -> Result:
         name = segmentation.GetName() if segmentation else _("Segmentation")
         raise InputError(name, _("this is not a result of this module"), _("press Apply, and edit what it gives"))
     return result
+
+
+def _origin(result: Result, fallback: PathLike | None) -> tuple[Volume, str]:
+    """The volume and the model that a result came from."""
+    record, name = result.record, result.node.GetName()
+    if not result.source:
+        raise InputError(name, _("its volume is no longer in the scene"), _("segment it again"))
+    model = _existing(record["model"] if isModel(record["model"]) or not fallback else fallback)
+    named = {(entry["label"], entry["name"]) for entry in atlas.describe(model)["structures"]}
+    if any((entry["label"], entry["name"]) not in named for entry in record["summary"]["structures"]):
+        cause = _("its structures are not those of the model that made {name}").format(name=name)
+        raise InputError(model, cause, _("press Apply for a new result"))
+    return result.source, model
 
 
 def _existing(model: PathLike) -> str:

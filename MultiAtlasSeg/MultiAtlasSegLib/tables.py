@@ -24,7 +24,8 @@ def measureVolumes(node: slicer.vtkMRMLSegmentationNode, summary: dict[str, Any]
         columns["Structure"].append(segment.structure.name)
         columns["Volume (ml)"].append(None if outOfView else _rounded(volumes[segment.id] * scale))
         columns["Confidence"].append(_rounded(entry.get("confidence"), 2))
-        columns["Note"].append(_("out of view") if outOfView else _("cut off") if entry.get("truncated") else "")
+        notes = {_("review"): entry.get("needs_review"), _("cut off"): entry.get("truncated")}
+        columns["Note"].append(_("out of view") if outOfView else ", ".join(filter(notes.get, notes)))
     return columns
 
 

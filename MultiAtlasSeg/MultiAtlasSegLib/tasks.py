@@ -50,11 +50,19 @@ def refine(image: Image, model: str, settings: atlas.Settings, drawing: Drawing,
     return Answer(display(new.shown), summary, new.to_text())
 
 
-def build(atlases: str | list[Scan], model: str) -> list[str]:
+def doubt(image: Image, model: str, settings: atlas.Settings) -> Image:
+    return atlas.solve(_analyse(image, model, settings)).doubt
+
+
+def build(atlases: str | list[Scan], model: str, steps: int) -> list[str]:
     if isinstance(atlases, str):
-        return list(atlas.build(atlases, model).warnings)
+        return list(atlas.build(atlases, model, steps=steps).warnings)
     scans = [atlas.LabelledScan(name, image, labels.on(image.grid)) for name, image, labels in atlases]
-    return list(atlas.build(scans, model).warnings)
+    return list(atlas.build(scans, model, steps=steps).warnings)
+
+
+def train(model: str, steps: int) -> list[str]:
+    return list(atlas.train(model, steps=steps).warnings)
 
 
 def add(scan: Scan, model: str) -> list[str]:
@@ -66,8 +74,8 @@ def remove(model: str, name: str) -> None:
     atlas.remove(model, name)
 
 
-def evaluate(atlases: str, output: str | None, settings: atlas.Settings) -> dict[str, Any]:
-    return atlas.evaluate(atlases, output, settings)
+def evaluate(atlases: str, output: str | None, settings: atlas.Settings, steps: int) -> dict[str, Any]:
+    return atlas.evaluate(atlases, output, settings, steps=steps)
 
 
 def phantom(model: str) -> Image:
@@ -77,7 +85,7 @@ def phantom(model: str) -> Image:
     seeds = progress.track(range(1, PHANTOM_ATLASES + 1), "Generating phantoms", 0, 0.2)
     scans = [atlas.LabelledScan(f"Phantom {seed}", *make_phantom(seed)) for seed in seeds]
     with progress.part("Building their model", 0.2, 1):
-        atlas.build(scans, model)
+        atlas.build(scans, model, steps=0)
     return make_phantom(0)[0]
 
 

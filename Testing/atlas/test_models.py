@@ -93,7 +93,9 @@ def test_atlases_that_lack_a_structure_abstain(fusion, sparse_model):
 
 @pytest.fixture(scope="module")
 def sparse_model():
-    return atlas.build(scans(lambda seed, labels: labels if seed == 2 else relabelled(labels, [0, 1, 2, 3, 0]), 4), steps=0)
+    return atlas.build(
+        scans(lambda seed, labels: labels if seed == 2 else relabelled(labels, [0, 1, 2, 3, 0]), 4), steps=0
+    )
 
 
 def test_overlapping_structures_with_large_labels_are_kept():

@@ -1,4 +1,4 @@
-"""How multi-atlas segmentation holds up: more atlases, awkward scans, huge scans, edits and other methods."""
+"""How multi-atlas segmentation holds up: more atlases, awkward scans, huge scans and edits."""
 
 import argparse
 import shutil
@@ -11,6 +11,7 @@ from measuring import (
     ANATOMYKIT,
     SETS,
     SHARED,
+    built_model,
     machine,
     mean_dice,
     print_header,
@@ -32,14 +33,13 @@ from anatomykit.registration.affine import rotation
 class Bench:
     def __init__(self, options, work):
         self.data, self.sets, self.work = options.data, options.sets, work
+        self.models = options.models or work
 
     def atlases(self, name):
         return find_scans(self.data / name / "atlases")
 
     def model(self, name):
-        if not (self.work / name).exists():
-            atlas.build(self.atlases(name), self.work / name)
-        return self.work / name
+        return built_model(self.data, name, self.models)
 
     def cases(self, name):
         return [case.read() for case in scored_cases(self.data, name)]
@@ -67,13 +67,14 @@ def deformed(scan, seed):
 
 def more_atlases(bench):
     scans, image = bench.atlases("abdomen_mr"), scored_cases(bench.data, "abdomen_mr")[0].image
-    atlas.build([*scans, *(deformed(scan, seed) for seed, scan in enumerate(3 * scans))], bench.work / "forty")
+    atlas.build([*scans, *(deformed(scan, seed) for seed, scan in enumerate(3 * scans))], bench.work / "forty", steps=0)
+    atlas.build(scans, bench.work / "ten", steps=0)
     print_header("atlases", "measure", "value")
-    for count, model in ((10, bench.model("abdomen_mr")), (40, bench.work / "forty")):
+    for count, model in ((10, bench.work / "ten"), (40, bench.work / "forty")):
         seconds, memory = np.median([bench.command(image, model) for _ in range(3)], axis=0)
         print_row(f"{count} abdomens", "command", f"{seconds:.1f} s, {memory:.2f} GB")
     for count in (5, 20):
-        model = atlas.build(bench.atlases("hippocampus_mr")[:count])
+        model = atlas.build(bench.atlases("hippocampus_mr")[:count], steps=0)
         print_row(f"{count} hippocampi", "Dice", f"{bench.dice('hippocampus_mr', model):.3f}")
 
 
@@ -118,7 +119,9 @@ def huge_scan(bench):
         save(seed, f"trunks/{seed}", (1000, 512, 512) if seed == 1 else (380, 180, 190))
     save(0, "huge", (1000, 512, 512))
     print_header("512 x 512 x 1000 voxels, 130 labels, 10 atlases", "seconds", "peak GB")
-    runs = {"build": timed(*ANATOMYKIT, "atlas", "build", bench.work / "trunks", "-o", bench.work / "trunk")}
+    runs = {
+        "build": timed(*ANATOMYKIT, "atlas", "build", bench.work / "trunks", "-o", bench.work / "trunk", "--steps", 200)
+    }
     runs["segment"] = bench.command(bench.work / "huge_image.nii.gz", bench.work / "trunk")
     for step, (seconds, memory) in runs.items():
         print_row(step, f"{seconds:.0f}", f"{memory:.2f}")
@@ -140,7 +143,7 @@ def growing_model(bench):
             if count in counts:
                 dice.append(bench.dice(name, model))
         once, _ = seconds_of(atlas.segment, scored_cases(bench.data, name)[0].image, folder)
-        fresh = bench.dice(name, atlas.build(scans))
+        fresh = bench.dice(name, atlas.build(scans, steps=0))
         print_row(f"`{name}`", *(f"{value:.3f}" for value in (*dice, fresh)), f"{max(seconds):.1f}", f"{once:.1f}")
         panel.plot(counts, dice, "o-", label=name)
         shutil.rmtree(folder)
@@ -166,24 +169,17 @@ def edits(bench):
         print_row(f"`{name}`", f"{removed.mean():.0f} %", f"{removed.min():.0f} %", f"{seconds.max():.1f}")
 
 
-def methods(bench):
-    print_header("registration, fusion", *(f"`{name}`" for name in bench.sets))
-    choices = [atlas.Settings(fusion) for fusion in atlas.FUSIONS]
-    for settings in choices + [atlas.Settings(registration=name) for name in list(atlas.REGISTRATIONS)[1:]]:
-        cells = [f"{bench.dice(name, bench.model(name), settings=settings):.3f}" for name in bench.sets]
-        print_row(f"{settings.registration}, {settings.fusion}", *cells)
-
-
 def start_up(_):
     print(f"\n--help: {np.median([timed(*ANATOMYKIT, '--help')[0] for _ in range(5)]):.2f} s")
 
 
 def main():
-    parts = {p.__name__: p for p in (start_up, more_atlases, awkward_scans, huge_scan, growing_model, edits, methods)}
+    parts = {p.__name__: p for p in (start_up, more_atlases, awkward_scans, huge_scan, growing_model, edits)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS))
     parser.add_argument("--data", type=Path, default=SHARED / "data")
+    parser.add_argument("--models", type=Path, help="a folder that keeps the trained models between runs")
     options = parser.parse_args()
     print(machine())
     with tempfile.TemporaryDirectory() as work:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from anatomykit import compare
+from anatomykit import atlas, compare
 from anatomykit.atlas.scans import find_scans
 
 SHARED = Path(__file__).resolve().parents[3] / "shared"
@@ -19,6 +19,13 @@ SETS = {"abdomen_mr": (5, 2.5), "head_neck_ct": (3, 3.0), "hippocampus_mr": (10,
 
 def scored_cases(data, name):
     return find_scans(data / name / "targets")[: SETS[name][0]]
+
+
+def built_model(data, name, models):
+    """The folder of a set's default model, which is built if `models` does not hold it."""
+    if not (models / name / "manifest.json").exists():
+        atlas.build(data / name / "atlases", models / name)
+    return models / name
 
 
 def timed(*command):

@@ -13,7 +13,7 @@ from anatomykit.atlas.pericardium import search
 from anatomykit.atlas.pericardium.calibration import unbiased_margin
 from anatomykit.atlas.pericardium.phantom import make_phantom
 from anatomykit.atlas.pericardium.surface import RAYS, Surface, directions
-from anatomykit.atlas.pericardium.training import learn
+from anatomykit.atlas.pericardium.training import learnable_sac
 from anatomykit.image import Grid, Structure
 from anatomykit.image.volume import Volume
 
@@ -73,7 +73,8 @@ def test_learning_improves_on_the_fused_distances_which_an_untrained_model_falls
 
 
 def test_nothing_is_learned_for_another_organ(heart_model):
-    assert learn(replace(heart_model, structures=(Structure.numbered(1, "liver"),)), []) is None
+    assert learnable_sac(heart_model) == [1]
+    assert learnable_sac(replace(heart_model, structures=(Structure.numbered(1, "liver"),))) == []
 
 
 def test_a_heart_partly_out_of_view_is_reported(heart, heart_model):

@@ -13,6 +13,7 @@ import AnatomyKitCore
 from anatomykit.atlas.phantom import make_phantom
 from anatomykit.image import write_image, write_segmentation
 from anatomykit_slicer.process import worker
+from anatomykit_slicer.results import Result
 from anatomykit_slicer.volumes import addVolume
 from host import dialect, pictures, user
 from host.application import MessageBox
@@ -257,3 +258,26 @@ def test_the_self_test_command_runs_the_modules_tests_and_exits_with_their_outco
         slicer.selfTests["MultiAtlasSeg"]()
     AnatomyKitCore.runSelfTests()
     assert slicer.app.exit_status == 1 and not dialect.escaped_errors
+
+
+def test_the_user_is_led_to_the_least_certain_structure_first_and_shown_the_doubt(panel, atlas_model):
+    addVolume(make_phantom(0, spacing=7)[0], "scan")
+    view = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSliceNode")
+    rows = Result(apply(panel, str(atlas_model))).record["summary"]["structures"]
+    for row in sorted(rows, key=lambda row: row["confidence"])[:2]:
+        assert row["name"] in user.click_and_wait(panel, panel.ui.nextDoubtButton)
+        centre = slicer.util.arrayFromVTKMatrix(view.GetSliceToRAS())[:3, 3]
+        assert centre * [-1, -1, 1] == pytest.approx(row["most_doubtful_lps_mm"])
+    for _ in range(2):
+        assert user.click_and_wait(panel, panel.ui.doubtMapButton) == ""
+    [doubt] = [node for node in slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode") if "doubt" in node.GetName()]
+    assert 0 < np.mean(slicer.util.arrayFromVolume(doubt) > 0) < 0.2
+
+
+def test_a_model_is_trained_from_the_panel_and_its_stages_can_be_chosen(panel, atlas_model, tmp_path):
+    addVolume(make_phantom(0, spacing=7)[0], "scan")
+    model = panel.ui.modelPath.currentPath = str(shutil.copytree(atlas_model, tmp_path / "model"))
+    panel.parameters.refinement, panel.ui.stepsBox.value = "forest", 2
+    assert "no trained forest" in user.click_and_wait(panel, panel.ui.applyButton)
+    assert "held-out" in user.click_and_wait(panel, panel.ui.trainButton)
+    assert Result(apply(panel, model)).record["summary"]["settings"]["refinement"] == "forest"

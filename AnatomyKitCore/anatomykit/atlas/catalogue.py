@@ -20,8 +20,8 @@ def verdict(description: dict[str, Any]) -> str | None:
     if not (stage := description["stages"].get("refinement")):
         return None
     chosen, dice = stage["chosen"], stage["dice"]
+    final, fused = dice["finish"][chosen["finish"]], dice["refinement"]["none"]
     return (
-        f"Chosen on {len(stage['held_out'])} held-out atlases: refinement {chosen['refinement']}, finish "
-        f"{chosen['finish']}. Their Dice is {dice['finish'][chosen['finish']]:.3f}, and "
-        f"{dice['refinement']['none']:.3f} by fusion alone."
+        f"Chosen: registration {chosen['registration']}, refinement {chosen['refinement']}, finish {chosen['finish']}. "
+        f"Dice on the held-out atlases that decided: {final:.3f}, and {fused:.3f} by fusion alone."
     )

@@ -7,6 +7,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
+from anatomykit.atlas.ballots import Ballots
 from anatomykit.atlas.classes import Classes, holding
 from anatomykit.atlas.fusion.shares import Shares
 
@@ -43,15 +44,15 @@ def expected_dice(shares: Shares, classes: Classes, labels: Iterable[int]) -> Sc
     return {label: float(2 * right[n].sum() / (won[n].sum() + expected[n].sum() + 1e-9)) for label, n in parts.items()}
 
 
-def signs_of_error(final: Shares, vote: Shares, votes: Tensor, classes: Classes, labels: Sequence[int]) -> Signs:
+def signs_of_error(final: Shares, vote: Shares, ballots: Ballots, classes: Classes, labels: Sequence[int]) -> Signs:
     """The log-odds of three Dice scores of the final labels: to expect, with the vote, and with each atlas's ballot."""
-    winners, thinned = final.classes[0].cpu(), (slice(None, None, 1 + (votes[0].numel() > THINNED_VOXELS)),) * 3
-    with_each = [overlaps(winners[thinned], ballot[thinned].cpu(), classes, labels) for ballot in votes]
+    winners, thinned = final.classes[0].cpu(), (slice(None, None, 1 + (ballots.grid.size > THINNED_VOXELS)),) * 3
+    with_each = [overlaps(winners[thinned], ballot[thinned].cpu(), classes, labels) for ballot in ballots.votes]
     expected, with_vote = (
         expected_dice(final, classes, labels),
         overlaps(winners, vote.classes[0].cpu(), classes, labels),
     )
-    agreeing = {label: np.mean([row[label] for row in with_each if row[label]] or [0]) for label in labels}
+    agreeing = {label: float(np.mean([row[label] for row in with_each if row[label]] or [0])) for label in labels}
     return {label: _odds([expected[label], with_vote[label], agreeing[label]]) for label in labels}
 
 

@@ -29,7 +29,7 @@ def worst_places(doubt: Image, shares: Shares, classes: Classes) -> dict[int, li
     for numbers in contenders:
         np.maximum.at(thickest, numbers, thickness)
     ranks, found = np.nonzero(thickness == thickest[contenders])
-    places = {}
+    places: dict[int, list[float]] = {}
     for number, voxel in sorted(zip(contenders[ranks, found], voxels[found]), key=lambda pair: thickest[pair[0]]):
         places |= dict.fromkeys(classes[number], grid.to_world(np.unravel_index(voxel, grid.shape)).round(2).tolist())
     return places

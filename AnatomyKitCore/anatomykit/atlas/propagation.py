@@ -1,5 +1,6 @@
 """Registering a model's atlases to a target: once to the common frame, then a little for each chosen atlas."""
 
+import itertools
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -29,6 +30,8 @@ FEWEST_ATLASES, MOST_ATLASES = 10, 20
 MARGIN_VOXELS = 2
 WORK_VOXELS = 1_500_000
 FEWEST_PER_STRUCTURE = 3
+# Atlases that are registered alike share their errors, which no vote can undo. An untrained model has no choice made.
+TAKING_TURNS = {"mixed": ["dense", "features"], "auto": ["dense"]}
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,33 +87,34 @@ def align(
     target = frame.scales.pyramid(target[0].on(near))
     register, weights, to_frame = DenseRegistration(target), focus.on(target[1].grid).data[0], to_frame.on(halved(near))
 
-    def field_to(index: int, pyramid: Pyramid) -> Volume:
+    def field_to(index: int, pyramid: Pyramid, method: str) -> Volume:
         atlas = model.atlases[index]
-        if settings.registration == "dense":
+        if method == "dense":
             return register(pyramid, NARROW, compose(to_frame, frame.fields[index]))
-        if settings.registration == "intensity":
+        if method == "intensity":
             from anatomykit.registration.intensity_based import register_intensities
 
             return register_intensities(scan, atlas.scan(device).moved(atlas.affine), grid)
         members = frame.clusters.members[index, placement.partners]
         ours = apply_affine(affine, placement.points[members >= 0])
         theirs = apply_affine(atlas.affine, atlas.keypoint_points[members[members >= 0]])
-        spline = settings.registration != "affine"
+        spline = method != "affine"
         whole = field_from_matches(ours, theirs, frame.keypoint_spacing, halved(target[1].grid), device, spline)
-        if settings.registration in ("features", "affine"):
+        if method in ("features", "affine"):
             return whole
         found = replace(placement.keypoints, points=apply_affine(affine, placement.keypoints.points))
-        return register_organs(model, index, found, whole.on(target[1].grid), settings.registration == "ranked")
+        return register_organs(model, index, found, whole.on(target[1].grid), method == "ranked")
 
-    def registered(index: int) -> Registered:
+    def registered(index: int, method: str) -> Registered:
         pyramid = model.atlases[index].pyramid(device)
-        field = field_to(index, pyramid)
+        field = field_to(index, pyramid, method)
         return Registered(index, field, likeness(target[1].data, warp(pyramid[1], field, target[1].grid).data, weights))
 
     count = settings.atlas_count or int(np.clip(WORK_VOXELS // near.size, FEWEST_ATLASES, MOST_ATLASES))
     chosen = _select(model, frame, target[1], weights, to_frame, count)
+    jobs = zip(chosen, itertools.cycle(TAKING_TURNS.get(settings.registration, [settings.registration])))
     with progress.part("Registering the atlases", 0.3, 1.0):
-        atlases = list(each(registered, chosen, "Registering the atlases"))
+        atlases = list(each(lambda job: registered(*job), jobs, "Registering the atlases"))
     return Alignment(affine, grid.corners, window, fit, atlases)
 
 

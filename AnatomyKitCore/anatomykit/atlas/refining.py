@@ -1,6 +1,7 @@
 """From the registered atlases' ballots to final shares: fusion, the learned refinement and the finish."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 from anatomykit import progress
 from anatomykit.atlas import fusion
@@ -13,9 +14,11 @@ from anatomykit.atlas.learned.refiner import NAME, Refiner
 from anatomykit.atlas.learned.resemblance import with_resemblance
 from anatomykit.atlas.model import AtlasModel
 from anatomykit.atlas.propagation import Alignment
-from anatomykit.atlas.settings import FINISHES, REFINEMENTS, Settings
+from anatomykit.atlas.settings import CHOICES, Settings
 from anatomykit.errors import InputError, blaming
 from anatomykit.image.volume import Volume
+
+UNTRAINED: dict[str, Any] = {"registration": "dense", "refinement": "none", "finish": "none"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,15 +32,15 @@ class Plan:
 
 
 def plan_for(model: AtlasModel, settings: Settings) -> Plan:
-    refiner, chosen, calibration = None, {"refinement": "none", "finish": "none"}, {}
+    refiner, chosen, calibration = None, UNTRAINED, {}
     if stage := model.stages.get(NAME):
         with blaming("the model", "what it has learned is damaged", "train it again with `anatomykit atlas train`"):
             refiner, chosen = Refiner.of(model), stage.details["chosen"]
-            if chosen["refinement"] not in REFINEMENTS or chosen["finish"] not in FINISHES:
+            if any(chosen[kind] not in CHOICES[kind] for kind in UNTRAINED):
                 raise ValueError("it names an unknown method")
             solid = [model.classes.index(tuple(members)) for members in stage.details["solid"]]
             calibration = {int(label): float(offset) for label, offset in stage.details["calibration"]}
-    settings = replace(settings, **{kind: chosen[kind] for kind in chosen if getattr(settings, kind) == "auto"})
+    settings = replace(settings, **{kind: chosen[kind] for kind in UNTRAINED if getattr(settings, kind) == "auto"})
     if settings.refinement != "none" and not refiner:
         remedy = "train it with `anatomykit atlas train`, or choose no refinement"
         raise InputError("the model", f"it has no trained {settings.refinement}", remedy)
@@ -62,4 +65,4 @@ def decide(ballots: Ballots, alignment: Alignment, model: AtlasModel, plan: Plan
         shares = plan.refiner.by_forest(scan, vote, shape, classes)
     shares = finished(settings.finish, scan, shares, plan.solid)
     labels = [structure.label for structure in model.structures]
-    return shares, predicted_dice(signs_of_error(shares, vote, ballots.votes, classes, labels), plan.calibration)
+    return shares, predicted_dice(signs_of_error(shares, vote, ballots, classes, labels), plan.calibration)

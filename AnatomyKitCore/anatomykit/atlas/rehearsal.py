@@ -1,6 +1,6 @@
 """Each atlas of a model segmented from the others: the examples that the learned stages are trained on."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -11,7 +11,7 @@ from anatomykit.atlas.assembly import reduced
 from anatomykit.atlas.ballots import Ballots, collect
 from anatomykit.atlas.model import AtlasModel
 from anatomykit.atlas.propagation import Alignment, align
-from anatomykit.atlas.settings import DEFAULTS
+from anatomykit.atlas.settings import Settings
 from anatomykit.image import Image
 from anatomykit.image.volume import points_of
 
@@ -21,6 +21,7 @@ class Rehearsal:
     """`image` is atlas `index` in its own units. `truth` lies on the ballots' grid; both use the model's classes."""
 
     index: int
+    registration: str
     image: Image
     others: AtlasModel
     alignment: Alignment
@@ -29,14 +30,19 @@ class Rehearsal:
 
 
 def rehearsals(
-    model: AtlasModel, device: torch.device, indices: Iterable[int] | None = None, without: Collection[int] = ()
+    model: AtlasModel,
+    device: torch.device,
+    indices: Iterable[int] | None = None,
+    without: Collection[int] = (),
+    registrations: Sequence[str] = ("dense",),
 ) -> Iterator[Rehearsal]:
     """For every atlas, or those at `indices`. Neither it nor the atlases `without` vote, or shape the frame."""
     for index in range(len(model.atlases)) if indices is None else indices:
         atlas, others = model.atlases[index], reduced(model, [index, *without], device)
         image = atlas.image()
-        with progress.reporting(None):
-            alignment = align(image.upright(), others, DEFAULTS, device, placed=atlas)
-        ballots = collect(image.upright(), others, alignment, device, model.classes)
-        truth = atlas.classes_at(points_of(ballots.grid, device), model.classes)
-        yield Rehearsal(index, image, others, alignment, ballots, truth)
+        for registration in registrations:
+            with progress.reporting(None):
+                alignment = align(image.upright(), others, Settings(registration=registration), device, placed=atlas)
+            ballots = collect(image.upright(), others, alignment, device, model.classes)
+            truth = atlas.classes_at(points_of(ballots.grid, device), model.classes)
+            yield Rehearsal(index, registration, image, others, alignment, ballots, truth)

@@ -85,7 +85,7 @@ def analyse(image: Image, model: AtlasModel, settings: Settings = DEFAULTS, *, d
     """Register the atlases, fuse their labels and refine them."""
     where, upright, plan = choose_device(device), image.upright(), plan_for(model, settings)
     with progress.part(None, 0.0, 0.55):
-        alignment = align(upright, model, settings, where)
+        alignment = align(upright, model, plan.settings, where)
     kept, trusted, warnings = judge(alignment, model)
     alignment = replace(alignment, atlases=kept)
     ballots = collect(upright, model, alignment, where)

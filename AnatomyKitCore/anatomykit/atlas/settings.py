@@ -9,7 +9,9 @@ DEFAULT_STEPS = 2400
 FEWEST_TO_LEARN = 4
 
 REGISTRATIONS = {
+    "auto": "Dense or mixed, whichever did better on the model's atlases; dense if it is not trained",
     **METHODS,
+    "mixed": "Dense for every other atlas, and features for the rest",
     "ranked": "An affine and a spline per organ, from the keypoints that matched best near it",
     "boundary": "An affine and a spline per organ, from the keypoints nearest its boundary",
 }
@@ -44,7 +46,7 @@ class Settings:
     """`atlas_count` is how many of the most similar atlases are fused; None follows the region's size."""
 
     fusion: str = "patch"
-    registration: str = "dense"
+    registration: str = "auto"
     atlas_count: int | None = None
     refinement: str = "auto"
     finish: str = "auto"

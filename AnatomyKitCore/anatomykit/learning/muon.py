@@ -14,7 +14,7 @@ class Muon(torch.optim.AdamW):
     """Parameters that are not convolutions are left to AdamW."""
 
     @torch.no_grad()
-    def step(self, closure: Any = None) -> None:
+    def step(self, closure: Any = None) -> Any:
         for group in self.param_groups:
             for weight in group["params"]:
                 if weight.ndim > 2 and weight.grad is not None:
@@ -25,7 +25,7 @@ class Muon(torch.optim.AdamW):
                     weight.mul_(1 - group["lr"] * group["weight_decay"])
                     weight.sub_(update.reshape(weight.shape), alpha=group["lr"] * STEP_SIZE * max(update.shape) ** 0.5)
                     weight.grad = None
-        super().step()
+        return super().step(closure)
 
 
 def _orthogonalised(matrix: Tensor) -> Tensor:

@@ -17,7 +17,7 @@ from anatomykit.learning.muon import Muon
 
 SLAB_VOXELS = 1_000_000
 OVERLAP_VOXELS = 8
-DICE = 1.0
+VOTES_PART = 0.4  # of the outcome: the network is sure of itself, also where a scan is unlike any that it saw
 
 
 def fit(
@@ -26,13 +26,15 @@ def fit(
     """Minimise cross-entropy and Dice loss on the examples numbered `among`."""
 
     def loss(random: np.random.Generator) -> Tensor:
-        scan, vote, truth = patches.batch(random, among)
-        truth = truth.flatten(0, 3).T.contiguous()  # a softmax across rows is vectorised, however few the classes
-        logs = network(scan, vote).flatten(0, 3).T.contiguous().log_softmax(0)
+        batch = patches.batch(random, among)
+        logs, truth = (
+            network(batch.scan, batch.vote, batch.classes).log_softmax(0),
+            batch.truth.transpose(0, 1).flatten(1),
+        )
         shares, wanted = logs[1:].exp(), truth[1:].sum(1)
         dice = (2 * (shares * truth[1:]).sum(1) + 1) / (shares.sum(1) + wanted + 1)
         present = wanted / (wanted + 50)
-        return DICE * ((1 - dice) * present).sum() / (present.sum() + 1e-3) - (logs * truth).sum() / truth.shape[1]
+        return ((1 - dice) * present).sum() / (present.sum() + 1e-3) - (logs * truth).sum() / truth.shape[1]
 
     return train(network, loss, schedule, checkpoint, Muon)
 
@@ -51,8 +53,8 @@ def corrected(network: Corrector, scan: Tensor, vote: Shares) -> Shares:
         def decide(plane: int, features: Tensor = features, start: int = start) -> None:
             classes, shares = (part[:, plane].flatten(1) for part in (vote.classes, vote.shares))
             dense = shares.new_zeros(count, shares.shape[1]).scatter_add_(0, classes.long(), shares)
-            shares = network.logits(features[plane - start].flatten(0, 1), dense.T).T.contiguous().softmax(0)
-            shares, classes = shares.T.topk(min(KEPT, count), 1)
+            shares = network.logits(features[plane - start].flatten(0, 1), dense).softmax(0)
+            shares, classes = shares.lerp_(dense, VOTES_PART).T.topk(min(KEPT, count), 1)
             result.shares[:count, plane] = shares.T.view(-1, *plane_shape)
             result.classes[:count, plane] = classes.T.view(-1, *plane_shape)
 

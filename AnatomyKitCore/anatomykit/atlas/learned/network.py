@@ -12,6 +12,7 @@ from anatomykit.device import quick_type
 WIDTHS = (16, 32, 48, 64)
 CODE_LENGTH = 6  # each class's share enters as a learned code, so that the cost hardly grows with their number
 FLOOR = 0.03  # the share that every class has everywhere, so that the network can overrule a unanimous vote
+EVERY = slice(None)
 LAYOUT = torch.channels_last_3d
 
 
@@ -57,12 +58,15 @@ class Corrector(nn.Module):
                 data = data.add_(skips[level - 1])
         return data.permute(0, 2, 3, 4, 1)
 
-    def logits(self, features: Tensor, vote: Tensor) -> Tensor:
-        """`vote` is (..., class), as the result is."""
-        return self.head(features.float()) + self.trust * (vote + FLOOR).log()
+    def logits(self, features: Tensor, vote: Tensor, classes: Tensor | slice = EVERY) -> Tensor:
+        """From features (voxel, feature) and a vote (class, voxel). A softmax across such rows is vectorised."""
+        own = torch.addmm(self.head.bias[classes, None], self.head.weight[classes], features.float().T)
+        return own + self.trust * (vote + FLOOR).log()
 
-    def forward(self, scan: Tensor, vote: Tensor) -> Tensor:
-        return self.logits(self.features(scan, vote @ self.codes), vote)
+    def forward(self, scan: Tensor, vote: Tensor, classes: Tensor) -> Tensor:
+        """The logits (class, voxel) of some `classes`, from their vote (n, class, k, j, i)."""
+        features = self.features(scan, vote.movedim(1, -1) @ self.codes[classes])
+        return self.logits(features.flatten(0, 3), vote.transpose(0, 1).flatten(1), classes)
 
 
 class _Layer(nn.Module):

@@ -24,8 +24,11 @@ BENT_SHARE, TURN_DEGREES, STRETCH = 0.7, 8.0, 0.08
 MISLED_SHARE, MISLEADING = 0.5, 1.0  # of the votes are bent apart from the scan, by up to this part of a deformation
 RELIGHT = 0.15
 HOUNSFIELD_RELIGHT = 0.03
-ORGAN = 0.4
-BLIND = 0.0
+ODD_SHARE, ODDNESS = 0.4, 4.0  # of the patches have organs relit on their own, by this many times as much
+ANYWHERE_SHARE = 0.2
+ABSENT_CLASSES = 6
+
+Sampled = tuple[Tensor, Tensor]  # the classes nearby, and their shares (class, k, j, i)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +40,19 @@ class Example:
     vote: Shares
     truth: Tensor
     affine: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """`scan` is (n, 2, k, j, i); `vote` and `truth` are (n, class, k, j, i).
+
+    `classes` are the background, those nearby and a few others, so that a step costs the same however many there are.
+    """
+
+    scan: Tensor
+    classes: Tensor
+    vote: Tensor
+    truth: Tensor
 
 
 def patch_shape(shapes: np.ndarray, spacing: np.ndarray, multiple: np.ndarray) -> np.ndarray:
@@ -58,15 +74,26 @@ class Patches:
         self.relight = HOUNSFIELD_RELIGHT if model.atlases[0].window.hounsfield else RELIGHT
         self.centres = [_centres(example) for example in examples]
 
-    def batch(self, random: np.random.Generator, among: Sequence[int]) -> list[Tensor]:
-        """The scan (n, 2, k, j, i), and the vote and the truth (n, k, j, i, class), from the examples `among`."""
-        return [torch.stack(part) for part in zip(*(self._patch(random, random.choice(among)) for _ in range(BATCH)))]
+    def batch(self, random: np.random.Generator, among: Sequence[int]) -> Batch:
+        scans, votes, truths = zip(*(self._patch(random, random.choice(among)) for _ in range(BATCH)))
+        absent = votes[0][0].new_tensor(random.permutation(len(self.model.classes))[:ABSENT_CLASSES])
+        classes = torch.cat([absent.new_zeros(1), absent, *(numbers for numbers, _ in votes + truths)]).unique()
 
-    def _patch(self, random: np.random.Generator, number: int) -> tuple[Tensor, Tensor, Tensor]:
+        def stacked(parts: Sequence[Sampled]) -> Tensor:
+            result = scans[0].new_zeros(BATCH, len(classes), *self.shape)
+            for patch, (numbers, shares) in zip(result, parts):
+                patch[torch.searchsorted(classes, numbers)] = shares
+            return result
+
+        return Batch(torch.stack(scans), classes, stacked(votes), stacked(truths))
+
+    def _patch(self, random: np.random.Generator, number: int) -> tuple[Tensor, Sampled, Sampled]:
         example, choices = self.examples[number], self.centres[number]
         centres = choices[random.integers(len(choices))]
         mirror = self.swapped is not None and random.random() < 0.5
-        grid = self._grid(example, centres[random.integers(len(centres))] + random.normal(0, self.shape / 8), mirror)
+        centre = centres[random.integers(len(centres))] + random.normal(0, self.shape / 8)
+        anywhere = random.random() < ANYWHERE_SHARE
+        grid = self._grid(example, random.uniform(0, example.truth.shape) if anywhere else centre, mirror)
         device = example.truth.device
         points = points_of(grid, device)
         if random.random() < BENT_SHARE:
@@ -79,12 +106,12 @@ class Patches:
         certain = Shares(example.truth[None], torch.ones((), device=device).expand(1, *example.truth.shape))
         truth = self._sampled(certain, example.scan.grid, points, mirror)
         scan, resemblance = example.scan.at(points)
-        if ORGAN and random.random() < ORGAN:
-            gains = torch.tensor(np.exp(random.normal(0, 2.5 * self.relight, truth.shape[-1])), dtype=torch.float32)
-            gains[0] = 1
-            scan = scan * (truth @ gains)
-        if BLIND and random.random() < BLIND:
-            vote = torch.full_like(vote, 1 / vote.shape[-1])
+        if random.random() < ODD_SHARE:
+            numbers, shares = truth
+            gains = scan.new_tensor(np.exp(ODDNESS * self.relight * random.normal(-0.5, 1, len(numbers))))
+            scan = (scan * torch.tensordot(gains.where(numbers > 0, 1), shares, 1)).clamp_(
+                max=max(1, float(scan.max()))
+            )
         return torch.stack([self._relit(random, scan), resemblance]), vote, truth
 
     def _grid(self, example: Example, centre: np.ndarray, mirror: bool) -> Grid:
@@ -98,14 +125,13 @@ class Patches:
 
     def _bend(self, random: np.random.Generator, example: Example, grid: Grid) -> Tensor:
         """How the example differs from another atlas within a patch: displacements (3, k, j, i) about their mean."""
-        fields, other = self.model.frame.fields, self.examples[random.integers(len(self.examples))]
+        fields, other = self.model.frame.fields, self.examples[int(random.integers(len(self.examples)))]
         nodes = apply_affine(example.affine, grid.resized(NODES).points().reshape(-1, 3))
         shifts = fields[example.index].at_points(nodes) - fields[other.index].at_points(nodes)
         shifts = np.linalg.solve(example.affine[:3, :3], (shifts - 0.7 * shifts.mean(0)).T)
         return F.interpolate(example.scan.data.new_tensor(shifts).view(1, 3, *NODES), grid.shape, mode="trilinear")[0]
 
-    def _sampled(self, shares: Shares, grid: Grid, points: Tensor, mirror: bool) -> Tensor:
-        """Each class's share at the points, (k, j, i, class). Only the classes nearby are interpolated."""
+    def _sampled(self, shares: Shares, grid: Grid, points: Tensor, mirror: bool) -> Sampled:
         corners = points[:, ::3, ::3, ::3].flatten(1).T.cpu().numpy()
         box = grid.box_around(
             grid.to_world(grid.to_index(corners).clip(0, np.array(grid.shape) - 1)), 3 * self.spacing.max()
@@ -116,8 +142,7 @@ class Patches:
         dense = weights.new_zeros(int(nearby.sum()), *weights.shape[1:])
         dense.scatter_add_(0, (nearby.cumsum(0) - 1)[classes], weights)
         numbers = classes.new_tensor(self.swapped if mirror else range(count))[nearby]
-        result = weights.new_zeros(*points.shape[1:], count)
-        return result.index_copy_(3, numbers, Volume(dense, grid.crop(box)).at(points).movedim(0, -1))
+        return numbers, Volume(dense, grid.crop(box)).at(points)
 
     def _relit(self, random: np.random.Generator, scan: Tensor) -> Tensor:
         shading = scan.new_tensor(random.normal(random.normal(0, self.relight), self.relight / 2, (1, 1, 3, 3, 3)))

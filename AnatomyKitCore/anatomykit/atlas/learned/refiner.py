@@ -50,7 +50,7 @@ class Refiner:
 
     def by_network(self, scan: Volume, affine: np.ndarray, vote: Shares, classes: Classes) -> Shares:
         """`affine` places the scan in the frame's space; the vote is numbered by `classes`."""
-        network, grid = self.network.to(scan.data.device), self._own_grid(scan.grid, affine)
+        network, grid = self.network.to(scan.data.device), self.own_grid(scan.grid, affine)
 
         def resampled(vote: Shares) -> Shares:
             points = points_of(grid, scan.data.device)
@@ -73,7 +73,7 @@ class Refiner:
     def by_forest(self, scan: Volume, vote: Shares, shape: Shares, classes: Classes) -> Shares:
         return self._in_own_classes(lambda *shares: classified(self.forest, scan, *shares), classes, vote, shape)
 
-    def _own_grid(self, grid: Grid, affine: np.ndarray) -> Grid:
+    def own_grid(self, grid: Grid, affine: np.ndarray) -> Grid:
         """Over the same region, with about the network's axes and voxel size: `grid` itself wherever it will do."""
         turned = Image(np.broadcast_to(False, grid.shape), grid.moved(affine)).oriented_like(self.voxel).grid
         cosines = (turned.affine[:3, :3] / turned.spacing * self.voxel.affine[:3, :3] / self.voxel.spacing).sum(0)

@@ -48,18 +48,24 @@ class _Lesson:
     views: list[View]
 
 
-def learn(model: AtlasModel, rehearsals: Iterable[Rehearsal]) -> dict[str, np.ndarray] | None:
-    """The arrays of the model's "pericardium" stage; None unless it is a CT model with enough atlases of a sac."""
+def learnable_sac(model: AtlasModel) -> list[int]:
+    """The labels that make up the sac; none unless it is a CT model with enough atlases of one."""
     if not model.atlases[0].window.hounsfield or len(sac_candidates(model.structures)) != 1:
-        return None
+        return []
     labels = sac_labels(model.structures, "the model")
-    count = sum(not atlas.boxes.keys().isdisjoint(labels) for atlas in model.atlases)
-    if count < FEWEST_ATLASES:
-        return None
+    return labels if _count(model, labels) >= FEWEST_ATLASES else []
+
+
+def _count(model: AtlasModel, labels: list[int]) -> int:
+    return sum(not atlas.boxes.keys().isdisjoint(labels) for atlas in model.atlases)
+
+
+def learn_sac(model: AtlasModel, labels: list[int], rehearsals: Iterable[Rehearsal]) -> dict[str, np.ndarray] | None:
+    """The arrays of the model's "pericardium" stage; None if too few atlases can be followed."""
     classes, lessons = sac_classes(model.classes, labels), []
     for lesson in itertools.islice(filter(None, (_lesson(one, classes) for one in rehearsals)), MOST_ATLASES):
         lessons.append(lesson)
-        progress.report("Rehearsing", 0.55 * len(lessons) / min(count, MOST_ATLASES))
+        progress.report("Rehearsing", 0.55 * len(lessons) / min(_count(model, labels), MOST_ATLASES))
     if len(lessons) < FEWEST_ATLASES:
         return None
     rows, targets = np.vstack([one.rows for one in lessons]), np.hstack([one.targets for one in lessons])

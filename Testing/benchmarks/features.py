@@ -134,6 +134,8 @@ FEATURES = {
         abdomens,
         lambda f: ["atlas", "build", f.folder, "--steps", 0, "-o", f.output],
         lambda f: atlas.build(f.folder, f.output, steps=0),
+        "MultiAtlasSeg",
+        lambda logic, f: logic.build(f.folder, f.output, steps=0),
     ),
     "add": Feature(
         abdomens,

@@ -20,7 +20,6 @@ from anatomykit.atlas.ballots import collect
 from anatomykit.atlas.evidence import to_segmentation
 from anatomykit.atlas.fusion.shares import Shares
 from anatomykit.atlas.learned import correcting
-from anatomykit.atlas.learned.network import Corrector
 from anatomykit.atlas.learned.patches import Example, Patches
 from anatomykit.atlas.learned.refiner import Refiner
 from anatomykit.atlas.propagation import align
@@ -62,10 +61,9 @@ def network_alone(model, file):
         scan = Volume(scan.data.repeat(2, 1, 1, 1), scan.grid)
         examples.append(Example(index, scan, Shares.certain(truth), truth, member.affine))
     voxel = training.typical_voxel(examples)
-    torch.manual_seed(0)
-    network = Corrector(len(model.classes), voxel.spacing)
+    network, decay = training.untrained_network(model, voxel)
     if not file.exists():
-        schedule = Schedule(atlas.DEFAULT_STEPS, training.FIRST_RATE, training.WEIGHT_DECAY)
+        schedule = Schedule(atlas.DEFAULT_STEPS, training.FIRST_RATE, decay)
         patches = Blind(model, examples, voxel.spacing, network.multiple)
         correcting.fit(network, patches, range(len(examples)), schedule, None)
         torch.save(network.state_dict(), file)

@@ -10,8 +10,13 @@ from torch import Tensor
 from anatomykit.atlas.ballots import Ballots
 from anatomykit.atlas.classes import Classes, holding
 from anatomykit.atlas.fusion.shares import Shares
+from anatomykit.image.grid import enclosing, label_boxes
+from anatomykit.image.volume import local_maximum
 
-WEIGHTS, BIAS = (0.3, 0.1, 0.4), 0.0
+# Fitted on abdomens, necks and hippocampi. The last weight is for a structure that is simply not there.
+WEIGHTS, BIAS = (0.85, 0.18, 0.7, -6.0), -0.3
+LEAST_LIKENESS, MOST_OFFSET = 0.4, 0.15
+RIM_VOXELS = 2
 REVIEW_BELOW = 0.76
 THINNED_VOXELS = 300_000
 
@@ -44,16 +49,24 @@ def expected_dice(shares: Shares, classes: Classes, labels: Iterable[int]) -> Sc
     return {label: float(2 * right[n].sum() / (won[n].sum() + expected[n].sum() + 1e-9)) for label, n in parts.items()}
 
 
-def signs_of_error(final: Shares, vote: Shares, ballots: Ballots, classes: Classes, labels: Sequence[int]) -> Signs:
-    """The log-odds of three Dice scores of the final labels: to expect, with the vote, and with each atlas's ballot."""
-    winners, thinned = final.classes[0].cpu(), (slice(None, None, 1 + (ballots.grid.size > THINNED_VOXELS)),) * 3
-    with_each = [overlaps(winners[thinned], ballot[thinned].cpu(), classes, labels) for ballot in ballots.votes]
-    expected, with_vote = (
-        expected_dice(final, classes, labels),
-        overlaps(winners, vote.classes[0].cpu(), classes, labels),
-    )
-    agreeing = {label: float(np.mean([row[label] for row in with_each if row[label]] or [0])) for label in labels}
-    return {label: _odds([expected[label], with_vote[label], agreeing[label]]) for label in labels}
+def signs_of_error(shares: Shares, ballots: Ballots, classes: Classes, labels: Sequence[int]) -> Signs:
+    """The log-odds of the Dice to expect and of the mean Dice with the atlases, and how like theirs the image is."""
+    thinned = (..., *[slice(None, None, 1 + (ballots.grid.size > THINNED_VOXELS))] * 3)
+    winners, target, images = shares.classes[0][thinned], ballots.target[thinned], ballots.images[thinned]
+    pair, expected = torch.stack([target, images.mean(0)]).cpu(), expected_dice(shares, classes, labels)
+    with_each = [overlaps(winners, ballot, classes, labels) for ballot in ballots.votes[thinned].cpu()]
+    boxes, signs = label_boxes(winners.numpy()), {}
+    for label in labels:
+        agreement = float(np.mean([row[label] for row in with_each if row[label]] or [0]))
+        numbers, likeness, offset = holding(classes, label), 0.0, 0.0
+        if box := enclosing([boxes[number] for number in numbers if number in boxes]):
+            box = tuple(slice(max(side.start - RIM_VOXELS, 0), side.stop + RIM_VOXELS) for side in box)
+            inside, both = torch.isin(winners[box], winners.new_tensor(numbers)), pair[(..., *box)]
+            likeness = float(torch.corrcoef(both[:, local_maximum(inside, RIM_VOXELS)])[0, 1].nan_to_num())
+            offset = float(both[:, inside].mean(1).diff().abs())
+        strangeness = max(0, LEAST_LIKENESS - likeness) + max(0, offset - MOST_OFFSET)
+        signs[label] = np.array([*_odds([expected[label], agreement]), likeness, strangeness])
+    return signs
 
 
 def predicted_dice(signs: Signs, calibration: Calibration) -> Scores:

@@ -14,7 +14,7 @@ from anatomykit.image.grid import Box, enclosing, label_boxes
 from anatomykit.image.pieces import holes, stray_pieces
 from anatomykit.image.volume import Volume
 
-SMOOTHNESS = Smoothness(uniform=0.1, contrast=0.5, sigma=0.06, neighbours=6)
+SMOOTHNESS = Smoothness(uniform=0.01, contrast=0.35, sigma=0.06, neighbours=6)
 IN_BAND = 0.02  # a class may take the voxels where it has at least this share
 NEGLIGIBLE = 0.01  # of a class's volume
 

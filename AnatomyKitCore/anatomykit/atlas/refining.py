@@ -44,6 +44,8 @@ def plan_for(model: AtlasModel, settings: Settings) -> Plan:
     if settings.refinement != "none" and not refiner:
         remedy = "train it with `anatomykit atlas train`, or choose no refinement"
         raise InputError("the model", f"it has no trained {settings.refinement}", remedy)
+    if settings.refinement != chosen["refinement"]:
+        calibration = {}
     if not stage:
         solid = solid_classes(model.atlases, model.classes) if settings.finish in ("mend", "both") else []
     return Plan(settings, refiner, solid, calibration)
@@ -65,4 +67,4 @@ def decide(ballots: Ballots, alignment: Alignment, model: AtlasModel, plan: Plan
         shares = plan.refiner.by_forest(scan, vote, shape, classes)
     shares = finished(settings.finish, scan, shares, plan.solid)
     labels = [structure.label for structure in model.structures]
-    return shares, predicted_dice(signs_of_error(shares, vote, ballots, classes, labels), plan.calibration)
+    return shares, predicted_dice(signs_of_error(shares, ballots, classes, labels), plan.calibration)

@@ -19,7 +19,7 @@ def segmentation_report(
     for structure, row in zip(segmentation.structures, summary["structures"]):
         planes = {}
         if structure.label in segmentation.places:
-            planes = three_planes(image, window, segmentation, structure)
+            planes = three_planes(image, window, segmentation, structure, row["most_doubtful_lps_mm"], doubt)
         rows.append({**row, "color": structure.color, "pictures": {k: picture_uri(v) for k, v in planes.items()}})
     rows.sort(key=lambda row: np.inf if row["confidence"] is None else row["confidence"])
     return render(__package__, "segmentation.html", **{**summary, "structures": rows})

@@ -28,6 +28,7 @@ MOST_EXAMPLES, MOST_VOXELS = 24, 20_000_000
 HELD_OUT_EVERY = 4
 FIRST_SHARE = 0.5  # of the steps are taken before the trials, without the held-out atlases
 FIRST_RATE, SECOND_RATE, WEIGHT_DECAY = 1e-2, 6e-3, 0.3
+SCARCE_VOXELS, PLENTY_VOXELS, MOST_DROPOUT = 30_000, 300_000, 0.3
 TOO_FEW = (
     f"With fewer than {FEWEST_TO_LEARN} atlases there is too little to learn from, so their labels are only fused."
 )
@@ -67,9 +68,8 @@ def _refinement(model: AtlasModel, steps: int, device: torch.device, checkpoints
     first_cases, trials = cases[: -len(held)], cases[-len(held) :]
 
     voxel = typical_voxel(examples)
-    with torch.random.fork_rng():
-        torch.manual_seed(0)
-        network = Corrector(len(model.classes), voxel.spacing).to(device)
+    network, decay = untrained_network(model, voxel)
+    network.to(device)
     patches, first = Patches(model, examples, voxel.spacing, network.multiple), max(1, round(FIRST_SHARE * steps))
     run = hashlib.sha256(repr([steps, *(atlas.fingerprint for atlas in model.atlases)]).encode()).hexdigest()[:16]
 
@@ -82,18 +82,27 @@ def _refinement(model: AtlasModel, steps: int, device: torch.device, checkpoints
         correcting.fit(network, patches, among, schedule, checkpoint)
 
     with progress.part("Training the network", 0.2, 0.65):
-        train(taught, Schedule(first, FIRST_RATE, WEIGHT_DECAY, seed=0))
+        train(taught, Schedule(first, FIRST_RATE, decay, seed=0))
     with progress.part("Trying the stages on held-out atlases", 0.65, 0.7):
         refiner = Refiner(model.classes, voxel, network, voxel_forest.fit([case.samples for case in first_cases]))
         solid = solid_classes([model.atlases[case.example.index] for case in first_cases], model.classes)
         details = hold_trials(refiner, trials, solid, model.classes)
     with progress.part("Training on all atlases", 0.7, 1):
         twice_the_new = [*range(len(examples)), *range(len(taught), len(examples))]
-        train(twice_the_new, Schedule(max(1, steps - first), SECOND_RATE, WEIGHT_DECAY, seed=1))
+        train(twice_the_new, Schedule(max(1, steps - first), SECOND_RATE, decay, seed=1))
         refiner = replace(refiner, forest=voxel_forest.fit([case.samples for case in cases]))
     details["chosen"]["registration"], details["dice"]["registration"] = registration, registered_dice
     details |= {"steps": steps, "held_out": [model.atlases[index].name for index in held]}
     return refiner.stage(tuple(atlas.name for atlas in model.atlases), details)
+
+
+def untrained_network(model: AtlasModel, voxel: Grid) -> tuple[Corrector, float]:
+    """With its weight decay. The fewer voxels the atlases label, the more it is kept from learning them by heart."""
+    labelled = sum(np.count_nonzero(atlas.voxel_classes) * atlas.grid.voxel_mm3 for atlas in model.atlases)
+    scarcity = float(np.interp(np.log(labelled / voxel.voxel_mm3), np.log([SCARCE_VOXELS, PLENTY_VOXELS]), [1, 0]))
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        return Corrector(len(model.classes), voxel.spacing, MOST_DROPOUT * scarcity), WEIGHT_DECAY * (1 + scarcity)
 
 
 def _worth_rehearsing(model: AtlasModel) -> list[int]:

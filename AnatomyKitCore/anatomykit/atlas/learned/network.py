@@ -19,8 +19,9 @@ LAYOUT = torch.channels_last_3d
 class Corrector(nn.Module):
     """Axes much coarser than the finest are neither convolved nor halved until the others have caught up."""
 
-    def __init__(self, class_count: int, spacing: np.ndarray) -> None:
+    def __init__(self, class_count: int, spacing: np.ndarray, dropout: float = 0.0) -> None:
         super().__init__()
+        self.dropout = dropout
         self.codes = nn.Parameter(torch.randn(class_count, CODE_LENGTH))
         self.trust = nn.Parameter(torch.tensor(0.7))
         self.head = nn.Linear(WIDTHS[0], class_count)
@@ -52,7 +53,7 @@ class Corrector(nn.Module):
         for encoder in self.encoders:
             skips.append(data := encoder(data))
         for level in reversed(range(len(WIDTHS))):
-            data = self.decoders[level](data)
+            data = self.decoders[level](F.dropout3d(data, self.dropout, self.training) if level else data)
             if level:
                 data = F.interpolate(self.ups[level - 1](data), scale_factor=self.strides[level - 1])
                 data = data.add_(skips[level - 1])

@@ -13,8 +13,11 @@ from anatomykit.atlas.learned.cases import Case
 from anatomykit.atlas.learned.refiner import Refiner
 
 REGISTRATIONS = ("dense", "mixed")
-# The Dice that a stage must gain to be kept. The network has more training to come, and mending spares work by hand.
-WORTH = {"mixed": 0.002, "network": -0.002, "forest": 0.002, "mend": -0.0005, "cut": 0.001, "both": 0.0005}
+# The Dice that a stage must gain to be kept. Mending spares work by hand.
+WORTH = {"mixed": 0.002, "forest": 0.002, "mend": -0.0005, "cut": 0.001, "both": 0.0005}
+
+# The network has half its training and a quarter of its atlases to come, so it goes only if it is clearly worse.
+DOUBT_ERRORS = 2  # standard errors
 
 Choice = tuple[str, dict[str, float]]  # the best, and each one's mean Dice
 
@@ -45,8 +48,7 @@ def hold_trials(refiner: Refiner, trials: Sequence[Case], solid: list[int], clas
         finishes[name] = [finished("mend", e.scan, s, solid) for e, s in zip(examples, finishes[start])]
     finish, finished_dice = _choose(final := scores(finishes))
     signs = [
-        signs_of_error(shares, trial.example.vote, trial.ballots, classes, trial.labels)
-        for shares, trial in zip(finishes[finish], trials)
+        signs_of_error(shares, trial.ballots, classes, trial.labels) for shares, trial in zip(finishes[finish], trials)
     ]
     return {
         "chosen": {"refinement": refinement, "finish": finish},
@@ -61,5 +63,9 @@ def _score(shares: Shares, case: Case, classes: Classes) -> Scores:
 
 
 def _choose(scores: Mapping[str, Sequence[Scores]]) -> Choice:
-    dice = {name: float(np.mean([d for row in rows for d in row.values()])) for name, rows in scores.items()}
-    return max(dice, key=lambda name: dice[name] - WORTH.get(name, 0)), dice
+    values = {name: np.array([dice for row in rows for dice in row.values()]) for name, rows in scores.items()}
+    means, worth = {name: float(own.mean()) for name, own in values.items()}, dict(WORTH)
+    if "network" in values:
+        gains = values["network"] - values["none"]
+        worth["network"] = -DOUBT_ERRORS * float(gains.std() / np.sqrt(len(gains)))
+    return max(means, key=lambda name: means[name] - worth.get(name, 0)), means

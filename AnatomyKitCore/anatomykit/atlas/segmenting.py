@@ -22,6 +22,7 @@ from anatomykit.atlas.trust import judge, shares_in_view
 from anatomykit.device import choose_device
 from anatomykit.image import Image, ImageSource, Segmentation, Structure, as_image
 from anatomykit.image.files import PathLike
+from anatomykit.image.pieces import counts_on_faces
 from anatomykit.image.volume import Volume
 from anatomykit.results.folder import check_destination, write_analysis
 
@@ -149,12 +150,8 @@ def _is_cut(segmentation: Segmentation, label: int) -> bool:
     """Whether more than a stray few of a structure's voxels lie on a face of the scan."""
     _, box = segmentation.places[label]
     mask = segmentation.mask(label, box)
-    return any(
-        mask.take(end, axis).sum() > CUT_SHARE * mask.sum() / mask.shape[axis]
-        for axis, (side, n) in enumerate(zip(box, segmentation.grid.shape))
-        for end, touches in ((0, side.start == 0), (-1, side.stop == n))
-        if touches
-    )
+    faces = counts_on_faces(mask, box, segmentation.grid)
+    return any(count > CUT_SHARE * mask.sum() / mask.shape[axis] for axis, count in faces)
 
 
 def _warnings(rows: list[dict[str, Any]]) -> list[str]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from anatomykit.errors import InputError
+from anatomykit.errors import InputError, check_choice
 from anatomykit.registration import METHODS
 
 DEFAULT_STEPS = 2400
@@ -53,8 +53,7 @@ class Settings:
 
     def __post_init__(self) -> None:
         for kind, known in CHOICES.items():
-            if (name := getattr(self, kind)) not in known:
-                raise InputError(f"{kind} '{name}'", "there is no such method", f"choose one of {', '.join(known)}")
+            check_choice(kind, getattr(self, kind), known)
         if self.atlas_count is not None and self.atlas_count < 1:
             raise InputError(f"atlas count {self.atlas_count}", "nothing would be fused", "choose 1 or more")
 

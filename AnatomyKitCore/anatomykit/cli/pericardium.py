@@ -13,8 +13,7 @@ from anatomykit.cli.common import (
     dicom_option,
     method_option,
     output_option,
-    print_report_path,
-    print_warnings,
+    print_result,
     progress_bar,
 )
 
@@ -49,6 +48,4 @@ def pericardium(image: Path, model: Path | None, sac: Path | None, output: Path,
 
     with progress_bar():
         summary = library.measure(image, model, output, sac=sac, **settings).summary
-    click.echo("\n".join(summary_lines(summary)))
-    print_warnings(summary["warnings"])
-    print_report_path(output)
+    print_result(summary_lines(summary), summary["warnings"], output)

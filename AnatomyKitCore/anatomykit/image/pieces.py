@@ -1,6 +1,8 @@
-"""A mask's stray pieces and holes."""
+"""A mask's stray pieces, its holes, and where the scan's edge cuts it."""
 
 import numpy as np
+
+from anatomykit.image.grid import Box, Grid
 
 STRAY_SHARE = 0.1  # of the largest piece
 
@@ -23,3 +25,13 @@ def holes(mask: np.ndarray) -> tuple[np.ndarray, int]:
 
     pieces, count = ndimage.label(np.pad(~mask, 1, constant_values=True))
     return pieces[1:-1, 1:-1, 1:-1] > 1, count - 1  # the first piece holds the padding
+
+
+def counts_on_faces(mask: np.ndarray, box: Box, grid: Grid) -> list[tuple[int, int]]:
+    """For each face of `grid` that the mask's `box` reaches: its axis, and how many of the mask's voxels lie on it."""
+    return [
+        (axis, int(np.count_nonzero(np.moveaxis(mask, axis, 0)[end])))
+        for axis, (side, n) in enumerate(zip(box, grid.shape))
+        for end, touches in ((0, side.start == 0), (-1, side.stop == n))
+        if touches
+    ]

@@ -3,11 +3,10 @@
 import hashlib
 import io
 import json
-import os
 import re
 import zipfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,6 +16,7 @@ import numpy as np
 from anatomykit import __version__
 from anatomykit.errors import InputError, blaming
 from anatomykit.image.files import PathLike
+from anatomykit.storage import holding_lock, replace_file
 
 MANIFEST = "manifest.json"
 LOCK = ".lock"
@@ -88,7 +88,7 @@ class ModelFiles:
             names = {key: _write_part(folder, arrays) for key, arrays in parts.items()}
             head = {"kind": self.kind, "format_version": self.version, "anatomykit_version": __version__}
             text = json.dumps({**head, **content, "parts": names}, indent=1, ensure_ascii=False, allow_nan=False)
-            _write_atomically(folder / MANIFEST, text.encode())
+            replace_file(folder / MANIFEST, text.encode(), folder / TEMPORARY)
         finally:
             used = self.manifest(folder)["parts"].values() if (folder / MANIFEST).exists() else []
             for path in folder.iterdir():
@@ -97,15 +97,9 @@ class ModelFiles:
                         path.unlink()
 
 
-@contextmanager
-def _lock(folder: PathLike) -> Iterator[None]:
-    from filelock import FileLock, Timeout
-
-    try:
-        with FileLock(Path(folder) / LOCK, timeout=LOCK_WAIT_SECONDS):
-            yield
-    except Timeout:
-        raise InputError(folder, "another program is changing this model", "try again when it is done") from None
+def _lock(folder: PathLike) -> AbstractContextManager[None]:
+    busy = InputError(folder, "another program is changing this model", "try again when it is done")
+    return holding_lock(Path(folder) / LOCK, LOCK_WAIT_SECONDS, busy)
 
 
 def _part_name(data: bytes) -> str:
@@ -130,13 +124,5 @@ def _write_part(folder: Path, arrays: Arrays) -> str:
     data = buffer.getvalue()
     path = folder / _part_name(data)
     if not path.exists():
-        _write_atomically(path, data)
+        replace_file(path, data, folder / TEMPORARY)
     return path.name
-
-
-def _write_atomically(path: Path, data: bytes) -> None:
-    with path.with_name(TEMPORARY).open("wb") as stream:
-        stream.write(data)
-        stream.flush()
-        os.fsync(stream.fileno())
-    path.with_name(TEMPORARY).replace(path)

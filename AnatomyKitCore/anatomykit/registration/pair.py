@@ -7,7 +7,7 @@ import numpy as np
 
 from anatomykit import progress
 from anatomykit.device import choose_device
-from anatomykit.errors import InputError
+from anatomykit.errors import check_choice
 from anatomykit.image import ImageSource, SegmentationSource, as_image, as_segmentation
 from anatomykit.image.files import PathLike
 from anatomykit.image.grid import apply_affine
@@ -49,8 +49,7 @@ def register(
     device: str | None = None,
 ) -> Registration:
     """Register two scans. `output` gets the transform, the moved scan and its moved `labels`, and a report."""
-    if method not in METHODS:
-        raise InputError(f"method '{method}'", "there is no such method", f"choose one of {', '.join(METHODS)}")
+    check_choice("method", method, METHODS)
     if output is not None:
         check_destination(output)
     moving, fixed = as_image(moving), as_image(fixed)

@@ -2,19 +2,14 @@
 
 from typing import TYPE_CHECKING
 
-from anatomykit.atlas.pericardium.fat import LOWER_HU, UPPER_HU
-from anatomykit.atlas.pericardium.sac import FAT, SAC
+from anatomykit.atlas.pericardium.settings import LOWER_HU, METHODS, UPPER_HU
 from anatomykit.lazy import lazy_names
 
 if TYPE_CHECKING:
     from anatomykit.atlas.pericardium.finding import Evidence, analyse
     from anatomykit.atlas.pericardium.measuring import PericardiumResult, measure, solve
+    from anatomykit.atlas.pericardium.sac import FAT, SAC
 
-METHODS = {
-    "network": "Fused distances, then a small network along the normals and a graph cut, repeated",
-    "forest": "Fused distances, then a random forest in their local frame and a graph cut",
-    "distances": "The atlases' fused signed distances alone",
-}
 __all__ = [
     "FAT",
     "LOWER_HU",
@@ -28,5 +23,6 @@ __all__ = [
     "solve",
 ]
 __getattr__ = lazy_names(
-    __name__, {"finding": ("Evidence", "analyse"), "measuring": ("PericardiumResult", "measure", "solve")}
+    __name__,
+    {"finding": ("Evidence", "analyse"), "measuring": ("PericardiumResult", "measure", "solve"), "sac": ("FAT", "SAC")},
 )

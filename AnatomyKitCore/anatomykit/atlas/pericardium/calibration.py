@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from anatomykit.atlas.pericardium.fat import LOWER_HU, UPPER_HU
+from anatomykit.atlas.pericardium.settings import LOWER_HU, UPPER_HU
 from anatomykit.atlas.pericardium.surface import RAYS, Surface
 from anatomykit.image.volume import Volume
 

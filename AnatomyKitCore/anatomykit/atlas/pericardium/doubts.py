@@ -6,6 +6,7 @@ import numpy as np
 
 from anatomykit.image import Image
 from anatomykit.image.grid import Box, bounding_box
+from anatomykit.image.pieces import counts_on_faces
 
 CUT = "The heart is partly out of view, so the volumes are those of the part in view."
 CUT_MM2 = 200.0
@@ -23,12 +24,7 @@ def is_cut(sac: Image, image: Image) -> bool:
     """Whether the sac reaches a face of the scan, or the padding around its reconstructed circle."""
     box = image.grid.box_around(sac.grid.corners)
     face_mm2 = image.grid.voxel_mm3 / image.grid.spacing
-    on_faces = sum(
-        np.count_nonzero(np.moveaxis(sac.array, axis, 0)[end]) * face_mm2[axis]
-        for axis, (side, n) in enumerate(zip(box, image.grid.shape))
-        for end, touches in ((0, side.start == 0), (-1, side.stop == n))
-        if touches
-    )
+    on_faces = sum(count * face_mm2[axis] for axis, count in counts_on_faces(sac.array, box, image.grid))
     return bool(on_faces > CUT_MM2 or _area_on_padding(sac, image) > CUT_MM2)
 
 

@@ -6,11 +6,9 @@ from typing import Any
 import numpy as np
 
 from anatomykit.atlas.pericardium.doubts import CUT, doubts, is_cut
+from anatomykit.atlas.pericardium.settings import HIGHEST_UPPER_HU, LOWER_HU, UPPER_HU
 from anatomykit.errors import InputError
 from anatomykit.image import Image
-
-LOWER_HU, UPPER_HU = -190.0, -30.0
-HIGHEST_UPPER_HU = 0.0
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from anatomykit.atlas.propagation import Alignment, align
 from anatomykit.atlas.settings import DEFAULTS
 from anatomykit.atlas.trust import judge
 from anatomykit.device import choose_device
-from anatomykit.errors import InputError, blaming
+from anatomykit.errors import InputError, blaming, check_choice
 from anatomykit.image import Image
 from anatomykit.image.grid import apply_affine
 
@@ -52,8 +52,7 @@ def analyse(
     device: str | None = None,
 ) -> Evidence:
     """Register the atlases and find the sac. `structures` make it up, where the model's names do not tell."""
-    if method not in METHODS:
-        raise InputError(f"method '{method}'", "there is no such method", f"choose one of {', '.join(METHODS)}")
+    check_choice("method", method, METHODS)
     check_hounsfield(image)
     labels = sac_labels(model.structures, "the model", structures)
     detector = _detector(model, labels) if method != "distances" else None

@@ -8,11 +8,12 @@ import numpy as np
 
 from anatomykit import progress
 from anatomykit.atlas.model import AtlasModel, load_model
-from anatomykit.atlas.pericardium.fat import UPPER_HU, check_level, fat_in
+from anatomykit.atlas.pericardium.fat import check_level, fat_in
 from anatomykit.atlas.pericardium.finding import Evidence, analyse
 from anatomykit.atlas.pericardium.hounsfield import check_hounsfield
 from anatomykit.atlas.pericardium.report import fat_report
 from anatomykit.atlas.pericardium.sac import FAT, SAC, drawn_sac
+from anatomykit.atlas.pericardium.settings import UPPER_HU
 from anatomykit.image import ImageSource, Segmentation, SegmentationSource, as_image, as_segmentation
 from anatomykit.image.files import PathLike
 from anatomykit.results.folder import check_destination, write_analysis

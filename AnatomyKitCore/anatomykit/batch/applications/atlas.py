@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from anatomykit import atlas
 from anatomykit.atlas import pericardium
-from anatomykit.atlas.pericardium.fat import HIGHEST_UPPER_HU
+from anatomykit.atlas.pericardium.settings import HIGHEST_UPPER_HU
 from anatomykit.atlas.settings import CHOICES, DEFAULTS
 from anatomykit.batch.applications.base import DICOM, Settings, Summary, doubt_of
 from anatomykit.batch.applications.volumes import Corrected, OnVolumes

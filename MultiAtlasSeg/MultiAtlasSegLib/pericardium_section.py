@@ -4,7 +4,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from anatomykit.atlas import pericardium
-from anatomykit.atlas.pericardium.fat import HIGHEST_UPPER_HU
+from anatomykit.atlas.pericardium.settings import HIGHEST_UPPER_HU
 from anatomykit_slicer import views
 from anatomykit_slicer.results import Result
 from anatomykit_slicer.widget import AnatomyKitWidget, showResult

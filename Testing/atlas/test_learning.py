@@ -9,11 +9,26 @@ from strategies import reoriented
 from anatomykit import InputError, atlas, compare, progress
 from anatomykit.atlas.learned.mirroring import mirrored_classes
 from anatomykit.atlas.phantom import make_phantom
-from anatomykit.image import Image, Segmentation, read_image
+from anatomykit.image import Image, Segmentation, Structure, read_image
+from anatomykit.registration.affine import rotation
 
-STEPS = 120
-IMAGE, TRUTH = make_phantom(0, spacing=7)
+STEPS = 150
 FUSED = atlas.Settings(refinement="none", finish="none")
+
+
+def with_cysts(seed):
+    """They lie anywhere in the liver, so no registration finds them."""
+    image, labels = make_phantom(seed, spacing=7)
+    inner = np.argwhere(ndimage.binary_erosion(labels.layers[0] == 1, iterations=2))
+    cysts = np.zeros(image.grid.shape, bool)
+    cysts[tuple(np.random.default_rng(seed).choice(inner, 6).T)] = True
+    cysts = ndimage.binary_dilation(cysts, ndimage.generate_binary_structure(3, 2))
+    image.array[cysts] -= 100
+    labels.layers[0][cysts] = 5
+    return image, Segmentation(labels.layers, image.grid, (*labels.structures, Structure.numbered(5, "cysts")))
+
+
+IMAGE, TRUTH = with_cysts(0)
 
 
 def dice(model, settings=None, image=IMAGE, truth=TRUTH):
@@ -22,8 +37,9 @@ def dice(model, settings=None, image=IMAGE, truth=TRUTH):
 
 
 @pytest.fixture(scope="module")
-def trained(atlas_model, tmp_path_factory):
-    folder = shutil.copytree(atlas_model, tmp_path_factory.mktemp("trained") / "model")
+def trained(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("trained")
+    atlas.build([atlas.LabelledScan(f"p{seed}", *with_cysts(seed)) for seed in range(1, 5)], folder, steps=0)
     atlas.train(folder, steps=STEPS)
     return folder
 
@@ -33,8 +49,8 @@ def own(trained, tmp_path):
     return shutil.copytree(trained, tmp_path / "model")
 
 
-def test_training_removes_a_tenth_of_the_error_and_says_what_it_chose(trained):
-    assert 1 - dice(trained) < 0.9 * (1 - dice(trained, FUSED))
+def test_training_removes_a_quarter_of_the_error_and_says_what_it_chose(trained):
+    assert 1 - dice(trained) < 0.75 * (1 - dice(trained, FUSED))
     assert atlas.segment(IMAGE, trained).summary["settings"]["refinement"] in ("network", "forest")
     assert "held-out" in atlas.verdict(atlas.describe(trained))
 
@@ -44,11 +60,14 @@ def test_each_refinement_beats_fusion_alone(trained, refinement, finish):
     assert dice(trained, atlas.Settings(refinement=refinement, finish=finish)) > dice(trained, FUSED)
 
 
-def test_the_network_takes_other_axes_and_voxel_sizes(trained):
-    image, truth = make_phantom(0, spacing=4.5)
-    image = reoriented(image, (2, 0, 1), (-1, 1, -1))
-    network = atlas.Settings(refinement="network")
-    assert dice(trained, network, image, truth) > dice(trained, FUSED, image, truth)
+def test_the_network_takes_turned_scans_and_thicker_slices(trained):
+    thick = IMAGE.crop((slice(None, None, 2), slice(None), slice(None)))
+    grid = thick.grid.moved(rotation(2, 35))
+    image, truth = (
+        reoriented(replace(thick, grid=grid), (2, 0, 1), (-1, 1, -1)),
+        replace(TRUTH.on(thick.grid), grid=grid),
+    )
+    assert dice(trained, atlas.Settings(refinement="network"), image, truth) > dice(trained, FUSED, image, truth)
 
 
 def test_an_interrupted_build_resumes_to_the_same_model(atlas_folder, tmp_path):
@@ -69,14 +88,14 @@ def test_an_interrupted_build_resumes_to_the_same_model(atlas_folder, tmp_path):
 
 
 def test_an_added_atlas_counts_at_once_even_with_a_new_structure(own):
-    image, labels = make_phantom(5, spacing=7)
+    image, labels = with_cysts(5)
     spine = ndimage.binary_opening(image.array > 250) & (labels.layers[0] == 0)
     structures = (*labels.structures, replace(labels.structures[0], label=9, name="bone"))
     atlas.add(own, image, Segmentation((labels.layers[0] + 9 * spine.astype(np.uint8),), image.grid, structures))
     summary = atlas.segment(IMAGE, own).summary
     assert len(summary["atlases"]) == 5
     assert summary["settings"]["refinement"] != "none"
-    assert [row["volume_ml"] > 5 for row in summary["structures"]] == [True] * 5
+    assert [row["volume_ml"] > 5 for row in summary["structures"]] == [True] * 6
 
 
 def test_what_was_learned_goes_with_a_removed_atlas(own):
@@ -96,7 +115,7 @@ def test_a_missing_organ_is_flagged_and_shown_first(trained, tmp_path):
     kidney = TRUTH.layers[0] == 3
     gone = Image(np.where(ndimage.binary_dilation(kidney), -90, IMAGE.array), IMAGE.grid)
     rows = {row["name"]: row for row in atlas.segment(gone, trained, tmp_path).summary["structures"]}
-    assert [name for name, row in rows.items() if row["needs_review"]] == ["left kidney"]
+    assert [rows[name]["needs_review"] for name in ("liver", "right kidney", "left kidney")] == [False, False, True]
     page = (tmp_path / "report.html").read_text("utf-8")
     assert page.index("left kidney") < page.index("liver")
 

@@ -1,6 +1,5 @@
 """How multi-atlas segmentation holds up: more atlases, awkward scans, huge scans and edits."""
 
-import argparse
 import shutil
 import tempfile
 from dataclasses import replace
@@ -9,8 +8,6 @@ from pathlib import Path
 import numpy as np
 from measuring import (
     ANATOMYKIT,
-    SETS,
-    SHARED,
     built_model,
     machine,
     mean_dice,
@@ -18,11 +15,15 @@ from measuring import (
     print_row,
     scored_cases,
     seconds_of,
+    set_parser,
     timed,
 )
 from scipy import ndimage
 
 from anatomykit import atlas, register
+from anatomykit.atlas.edits import follow_edits
+from anatomykit.atlas.evidence import to_segmentation
+from anatomykit.atlas.finishing import graph_cut
 from anatomykit.atlas.phantom import make_phantom
 from anatomykit.atlas.scans import find_scans
 from anatomykit.image import Image, Segmentation, write_image
@@ -152,7 +153,8 @@ def growing_model(bench):
 
 
 def edits(bench):
-    print_header("set", "wrong voxels removed from untouched slices", "worst case", "slowest, s")
+    """Beside what `solve` does, the same followed by the graph cut."""
+    print_header("set", "wrong voxels removed from untouched slices", "worst case", "slowest, s", "with a graph cut")
     for name in bench.sets:
         model, rows = atlas.load_model(bench.model(name)), []
         for image, truth in bench.cases(name):
@@ -160,13 +162,15 @@ def edits(bench):
             before = atlas.solve(evidence).segmentation
             after = before.layers[0].copy()
             after[::5] = truth.layers[0][::5]
-            seconds, refined = seconds_of(atlas.solve, evidence, atlas.Edits(before, replace(before, layers=(after,))))
-            wrong = [
-                np.delete(a != truth.layers[0], np.s_[::5], 0).sum() for a in (after, *refined.segmentation.layers)
-            ]
-            rows.append((100 * (1 - wrong[1] / wrong[0]), seconds))
-        removed, seconds = np.transpose(rows)
-        print_row(f"`{name}`", f"{removed.mean():.0f} %", f"{removed.min():.0f} %", f"{seconds.max():.1f}")
+            made = atlas.Edits(before, replace(before, layers=(after,)))
+            seconds, refined = seconds_of(atlas.solve, evidence, made)
+            cut = to_segmentation(evidence, graph_cut(evidence.scan, follow_edits(evidence, made)[0]))
+            outcomes = (after, *refined.segmentation.layers, *cut.layers)
+            wrong = np.array([np.delete(a != truth.layers[0], np.s_[::5], 0).sum() for a in outcomes])
+            rows.append((*100 * (1 - wrong[1:] / wrong[0]), seconds))
+        removed, by_cut, seconds = np.transpose(rows)
+        cells = f"{removed.mean():.0f} %", f"{removed.min():.0f} %", f"{seconds.max():.1f}", f"{by_cut.mean():.0f} %"
+        print_row(f"`{name}`", *cells)
 
 
 def start_up(_):
@@ -175,11 +179,8 @@ def start_up(_):
 
 def main():
     parts = {p.__name__: p for p in (start_up, more_atlases, awkward_scans, huge_scan, growing_model, edits)}
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = set_parser(__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
-    parser.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS))
-    parser.add_argument("--data", type=Path, default=SHARED / "data")
-    parser.add_argument("--models", type=Path, help="a folder that keeps the trained models between runs")
     options = parser.parse_args()
     print(machine())
     with tempfile.TemporaryDirectory() as work:

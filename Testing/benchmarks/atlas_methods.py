@@ -4,15 +4,15 @@ Costs are CPU seconds on one thread, from the scan in memory to its labels. Regi
 that use them, and counted in each.
 """
 
-import argparse
 import functools
+import tempfile
 import time
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import torch
-from measuring import SETS, SHARED, built_model, machine, print_header, print_row, scored_cases
+from measuring import built_model, machine, print_header, print_row, scored_cases, set_parser
 
 from anatomykit import atlas
 from anatomykit.atlas import training
@@ -114,11 +114,8 @@ def try_all(model, alone, image, truth):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", type=Path, help="a folder that keeps the trained models between runs")
-    parser.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS))
-    parser.add_argument("--data", type=Path, default=SHARED / "data")
-    options = parser.parse_args()
+    options, scratch = set_parser(__doc__).parse_args(), tempfile.TemporaryDirectory()
+    options.models = options.models or Path(scratch.name)
     torch.set_num_threads(1)
     table = {name: [] for name in (*ROWS, ALONE)}
     for name in options.sets:

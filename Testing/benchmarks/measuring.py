@@ -1,5 +1,6 @@
 """What the benchmarks share: timing a process, scoring labels and printing a table."""
 
+import argparse
 import os
 import subprocess
 import sys
@@ -15,6 +16,14 @@ SHARED = Path(__file__).resolve().parents[3] / "shared"
 ANATOMYKIT = [sys.executable, "-m", "anatomykit"]
 # Each set's number of test cases, taken from the start of `targets`, and the peers' working grid in millimetres.
 SETS = {"abdomen_mr": (5, 2.5), "head_neck_ct": (3, 3.0), "hippocampus_mr": (10, 1.0), "cortex_mr": (2, 1.0)}
+
+
+def set_parser(description):
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS))
+    parser.add_argument("--data", type=Path, default=SHARED / "data")
+    parser.add_argument("--models", type=Path, help="a folder that keeps the trained models between runs")
+    return parser
 
 
 def scored_cases(data, name):

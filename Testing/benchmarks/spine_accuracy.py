@@ -1,7 +1,7 @@
 """Accuracy on patients that the model never saw: `python Testing/benchmarks/spine_accuracy.py DATA [MODEL]`.
 
-VerSe's two have the data set's own centres and masks. The body CTs have model-labelled centres, which were named by
-counting in pictures, so they test the names alone.
+VerSe's two have the data set's own masks, which give the centres of the bodies. The body CTs have model-labelled centres,
+which were named by counting in pictures, so they test the names alone.
 """
 
 import json
@@ -24,6 +24,8 @@ from anatomykit.image.volume import Volume
 from anatomykit.spine.levels import SACRUM
 from anatomykit.spine.scoring import WITHIN_MM, Scores, score
 from anatomykit.spine.summary import LOW_BELOW
+from anatomykit.spine.training.cases import case_of
+from anatomykit.spine.training.layouts import find_sources
 
 COUNTED = Path(__file__).with_name("spine_counted.json")
 CROP = 5
@@ -46,10 +48,11 @@ class Tally:
 
 
 def patients(data):
-    centres = json.loads((data / "spine/centroids_lps_mm.json").read_bytes())["verse2019"]
-    for name in HELD_OUT:
-        image, labels = (read_image(data / f"spine/verse/{name}_{part}.nii.gz") for part in ("image", "labels"))
-        yield "VerSe", name, image, centres[name], labels
+    for source in find_sources(data / "spine/verse"):
+        if source.name in HELD_OUT:
+            masks = source.read_labels()
+            case = case_of(masks.flattened().upright(), masks.structures)
+            yield "VerSe", source.name, read_image(source.image), dict(zip(case.names, case.centres)), case.labels
     for name, counted in json.loads(COUNTED.read_bytes()).items():
         yield "Body CT", name, read_image(data / f"body_ct/{name}_image.nii.gz"), counted, None
 
@@ -112,6 +115,16 @@ def refusals(data, model):
     yield "CT with the spine cut away", parts
 
 
+def necks(data, model):
+    """They have no labels, but C2 and the first rib give two counts, which must agree."""
+    paths = sorted(data.glob("head_neck_ct/targets/*_image.*"))
+    results = [result for path in paths if (result := attempt(spine.identify, path, model=model))]
+    long = [result for result in results if "T2" in result.centres]
+    agreeing = sum({"C2", "first rib"} <= set(each.trust.anchors) and not each.trust.warnings for each in long)
+    print_header("Necks", "Counted from C2", "Of those that reach T2, the first rib confirms it")
+    print_row(len(paths), sum("C2" in each.trust.anchors for each in results), f"{agreeing} of {len(long)}")
+
+
 def main(data, folder=None):
     model, groups = spine.load_model(folder), defaultdict(lambda: defaultdict(Tally))
     print_header("Patient", "Levels", "Identified", "Lowest confidence", "Anchors")
@@ -134,6 +147,7 @@ def main(data, folder=None):
             distance = scores["mean_distance_mm"] if group == "VerSe" else ""
             wrong = f"{tally.sure_and_wrong} of {tally.sure}"
             print_row(title, tally.runs, identified, distance, scores["mean_dice"] or "", wrong)
+    necks(data, model)
     print_header("Input", "Refused")
     for title, images in refusals(data, model):
         print_row(title, f"{sum(not attempt(spine.identify, each, model=model) for each in images)} of {len(images)}")

@@ -73,7 +73,7 @@ def hintsAfter(hints: Hints, shown: Marks, now: Marks) -> Hints:
     """`hints`, and what the user has done to make `now` of `shown`."""
     pins, added, removed = list(hints.pins), list(hints.added), list(hints.removed)
     for id in {**shown, **now}:
-        (oldLabel, old), (label, new) = shown.get(id, (None, None)), now.get(id, (None, None))
+        (oldLabel, old), (label, new) = shown.get(id, ("", None)), now.get(id, ("", None))
         moved = not (old and new) or _apart(old, new, MOVED_MM)
         pinned = next((pin for pin in pins if old and not _apart(pin[1], old)), None)
         if old and moved:

@@ -83,7 +83,7 @@ def _anchors(naming: Naming, seen: dict[str, Detection]) -> dict[str, bool]:
             chance = min(seen[name].chance(name[0]) if name in seen else 0 for name in pair)
             if (pair[0][0], pair[1][0]) == regions and chance > SURE_OF_KIND:
                 thoracic, other = sorted(pair, key=lambda name: name[0] != "T")
-                ribs_agree = seen[thoracic].rib_joints > seen[other].rib_joints and other not in outermost
+                ribs_agree = seen[other].rib_joints < max(seen[thoracic].rib_joints, 1) and other not in outermost
                 anchors[anchor] = chance > CLEAR_KIND and (anchor == "sacrum" or ribs_agree)
     return anchors
 

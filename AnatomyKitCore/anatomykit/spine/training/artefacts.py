@@ -57,7 +57,7 @@ def operated(scan: Tensor, labels: Tensor, rows: np.ndarray, random: np.random.G
             metal |= (track < radius**2) & (back > -8) & (back < depth)
             streaks += ((along - row + 4).abs() < radius + 1).float()
         angle = torch.atan2(back - depth, left.abs() - aside)
-        rays = sum(torch.sin(angle * random.integers(3, 25) + random.uniform(0, 7)) for _ in range(3))
+        rays = sum(torch.sin(angle * int(random.integers(3, 25)) + random.uniform(0, 7)) for _ in range(3))
         fading = 1 + torch.hypot(back - depth, left.abs() - aside) / 20
         scan = torch.where(metal, METAL_HU, scan + streaks * (rays * random.uniform(50, 350) / fading))
     return scan

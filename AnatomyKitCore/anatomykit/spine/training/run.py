@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import tempfile
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -55,7 +56,7 @@ def train(
     spines for the shape model, as {scan: {level: [x, y, z]}} in LPS millimetres.
     """
     FILES.check_destination(output)
-    listed = list(folders) if isinstance(folders, list | tuple) else [folders]
+    listed = [folders] if isinstance(folders, str | os.PathLike) else list(folders)
     sources = [source for folder in listed for source in find_sources(folder)]
     held_out = _held_out(sources, hold_out)
     spines = [spine for name, spine in _read_centres(centres).items() if patient_of(name) not in held_out]
@@ -73,7 +74,7 @@ def train(
         shape = _shape([*spines, *labelled], earlier, listed[0])
         _fit(finder.to(chosen), reader.to(chosen), cases, steps, Path(output))
     card: dict[str, Any] = {
-        "start": earlier and earlier.card,  # whose terms hold for this one too
+        "start": earlier.card if earlier else "nothing",  # whose terms hold for this one too
         "data": credit,
         "real_scans": sum(not case.rendered for case in cases),
         "rendered_scans": sum(case.rendered for case in cases),

@@ -10,6 +10,7 @@ from anatomykit.cli import main
 from anatomykit.image import read_segmentation, write_image
 from anatomykit.spine.labelling import carry_edits
 from anatomykit.spine.model import SHIPPED
+from anatomykit.spine.phantom import make_phantom
 from anatomykit.spine.scoring import score
 
 
@@ -105,3 +106,8 @@ def test_a_real_patient_who_was_held_out(real_data):
     for label in range(16, 23):
         found, true = result.segmentation.mask(label), truth.mask(label)
         assert 2 * (found & true).sum() / (found.sum() + true.sum()) > 0.75
+
+
+def test_a_spine_that_bends_far_to_the_side_is_followed():
+    bent = make_phantom(spacing=2.5, scoliosis_mm=35)
+    assert score(spine.identify(bent.image), bent.centres).summary()["identified"] == 11

@@ -134,6 +134,13 @@ def test_one_pin_names_the_rest(pin, shape):
     assert trust.anchors == ["pin"] and min(trust.confidences.values()) > 0.9
 
 
+def test_a_scan_that_was_read_turned_needs_two_pins_to_be_sure_of_its_direction(shape):
+    detections = seen(levels("T4", "T8"), shape)
+    for number, name, sure in ((2, "T6", False), (3, "T7", True)):
+        detections[number] = replace(detections[number], certain=True, name=name)
+        assert (judge(namings(detections, shape), detections, turned=True).confidences["T4"] > 0.8) == sure
+
+
 def test_the_shape_model_prefers_its_own_levels(shape):
     centres = shape.model.mean * shape.gaps.sum() / np.linalg.norm(np.diff(shape.model.mean, axis=0), axis=1).sum()
     assert shape.misfit(dict(zip(USUAL[15:], centres[15:]))) < shape.misfit(dict(zip(USUAL[7:], centres[15:]))) / 3

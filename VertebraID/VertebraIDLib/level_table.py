@@ -5,7 +5,7 @@ from typing import Any
 import qt
 from slicer.i18n import tr as _
 
-from anatomykit.spine.summary import is_doubtful, rows_of
+from anatomykit.spine.summary import is_doubtful, other_name, rows_of
 from anatomykit_slicer.nodes import Columns
 
 
@@ -14,7 +14,7 @@ def columnsOf(summary: dict[str, Any]) -> Columns:
     return {
         _("Name"): [row["name"] + "?" * is_doubtful(row) for row in rows],
         _("Confidence"): [row["confidence"] for row in rows],
-        _("Runner-up"): [None if row["runner_up"] == row["name"] else row["runner_up"] for row in rows],
+        _("Runner-up"): [other_name(row) for row in rows],
         _("Origin"): [row["origin"] for row in rows],
     }
 

@@ -41,14 +41,14 @@ def identify(image: Path, output: Path, pin: tuple, add: tuple, remove: tuple, *
 
     CT is a DICOM folder, or a NIfTI, NRRD or MetaImage file. Points are LPS millimetres, as in result.json.
     """
-    from anatomykit.spine.summary import summary_lines
+    from anatomykit.spine.summary import other_name, summary_lines
 
     hints = library.Hints([(name, point) for name, *point in pin], add, remove)
     with progress_bar():
         summary = library.identify(image, output, hints=hints, **settings).summary
     print_table(
         ["Name", "Confidence", "Runner-up", "Volume (ml)"],
-        [(row["name"], row["confidence"], row["runner_up"], str(row["volume_ml"])) for row in summary["vertebrae"]],
+        [(row["name"], row["confidence"], other_name(row), str(row["volume_ml"])) for row in summary["vertebrae"]],
         digits=2,
     )
     click.echo("\n".join(summary_lines(summary)))

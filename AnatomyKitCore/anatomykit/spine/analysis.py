@@ -152,7 +152,7 @@ def solve(evidence: Evidence, hints: Hints | None = None) -> SpineResult:
         raise InputError(
             evidence.source, f"no sequence of levels fits {pins}", "pin one level only, or correct the points"
         )
-    best, trust = plausible[0], judge(plausible, detections)
+    best, trust = plausible[0], judge(plausible, detections, evidence.turned)
     seen = {name: detections[number] for name, number in best.found.items()}
     centres = evidence.shape.fill(best.names, {name: each.point for name, each in seen.items()})
     vertebrae = []

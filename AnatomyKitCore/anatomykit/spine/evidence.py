@@ -12,7 +12,7 @@ from anatomykit.image.intensity import Window
 from anatomykit.image.volume import Volume
 from anatomykit.spine.curve import Curve
 from anatomykit.spine.finding import find_line
-from anatomykit.spine.levels import SACRUM
+from anatomykit.spine.levels import SACRUM, usual_index
 from anatomykit.spine.masks import Bone, find_bone
 from anatomykit.spine.model import SpineModel
 from anatomykit.spine.networks import FINDER_MM, READER_MM, WINDOW
@@ -27,7 +27,8 @@ CLEAR = 0.35  # the strength of a detection that is hardly ever false
 THINNEST_MM = 20.0
 # Half turns, for a header that states the wrong position: lying on the other side, the other end first, or both.
 TURNS = ((-1, -1, 1), (-1, 1, -1), (1, -1, -1))
-BETTER_TURNED, TURNED_SUPPORT = 1.25, 1.5
+# Headers are seldom wrong: a turn must be so many times better, and by more if it gives no sure count either.
+BETTER_SURE, BETTER_UNSURE, TURNED_SUPPORT = 1.25, 2.0, 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +54,10 @@ class _Glance:
     support: float
     trusted: bool
 
+    def beats(self, stated: "_Glance | None") -> bool:
+        factor = BETTER_SURE if self.trusted else BETTER_UNSURE
+        return self.support > max(factor * stated.support if stated else 0, TURNED_SUPPORT)
+
 
 def analyse(image: Image, model: SpineModel) -> Evidence:
     """Find the spine, read it straightened, straighten it again through the centres found, and read that closely."""
@@ -67,8 +72,7 @@ def analyse(image: Image, model: SpineModel) -> Evidence:
     if not (stated and stated.trusted):
         progress.report("Finding the spine", 0.3)
         turned = [glance for signs in TURNS if (glance := _glance(model, image, window, coarse, signs))]
-        enough = max(BETTER_TURNED * stated.support if stated else 0, TURNED_SUPPORT)
-        best = max((each for each in turned if each.support > enough), key=lambda each: each.support, default=stated)
+        best = max((each for each in turned if each.beats(stated)), key=lambda each: each.support, default=stated)
     if not best:
         raise _no_spine(image)
     progress.report("Naming vertebrae", 0.45)
@@ -97,7 +101,9 @@ def _glance(model: SpineModel, image: Image, window: Window, coarse: Volume, sig
     below = line[(line[:, 2] < found[-1].point[2] - 20) & (names[-1] != SACRUM)]
     points = np.vstack([above, *(each.point for each in found), below])
     trusted = max(judge(plausible, detections).confidences.values()) >= LOW_BELOW
-    return _Glance(signs, scan, points if len(points) > 1 else line, sum(each.strength**2 for each in found), trusted)
+    # Centres are found in a spine that is upside down too, but the levels that they resemble then form no sequence.
+    support = sum(each.strength**2 * each.level[usual_index(name)] for name, each in zip(plausible[0].found, found))
+    return _Glance(signs, scan, points if len(points) > 1 else line, support, trusted)
 
 
 def _no_spine(image: Image) -> InputError:

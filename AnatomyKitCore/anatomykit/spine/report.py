@@ -11,7 +11,7 @@ from PIL import ImageDraw, ImageFont
 from anatomykit.results.report import picture_uri, render
 from anatomykit.spine.levels import structure_of
 from anatomykit.spine.networks import BACK_MM, LEFT_MM, READER_MM
-from anatomykit.spine.summary import LOW_BELOW, rows_of, summary_lines
+from anatomykit.spine.summary import LOW_BELOW, other_name, rows_of, summary_lines
 
 if TYPE_CHECKING:
     from anatomykit.spine.analysis import SpineResult
@@ -31,6 +31,7 @@ def spine_report(result: SpineResult) -> str:
         **summary,
         lines=summary_lines(summary),
         rows=rows_of(summary),
+        other_name=other_name,
         colors={each.label: each.color for each in result.segmentation.structures},
         picture=picture_uri(straightened(result)),
     )

@@ -22,6 +22,11 @@ def is_doubtful(row: Mapping[str, Any]) -> bool:
     return bool(row["confidence"] < LOW_BELOW)
 
 
+def other_name(row: Mapping[str, Any]) -> str | None:
+    """Its name in the runner-up naming, if that differs."""
+    return None if row["runner_up"] == row["name"] else row["runner_up"]
+
+
 def summary_lines(summary: Mapping[str, Any]) -> list[str]:
     """The gist of a result, for a terminal, a panel or a report."""
     names = [row["name"] for row in summary["vertebrae"]]
@@ -34,11 +39,7 @@ def summary_lines(summary: Mapping[str, Any]) -> list[str]:
     lines = [f"{found}, counted from {anchors[0] if anchors else 'no anchor'}."]
     if anchors[1:]:
         lines.append(f"Also in view: {', '.join(anchors[1:])}.")
-    changes = [
-        f"{row['name']} would be {row['runner_up']}"
-        for row in summary["vertebrae"]
-        if row["runner_up"] not in (None, row["name"])
-    ]
+    changes = [f"{row['name']} would be {row['runner_up']}" for row in summary["vertebrae"] if other_name(row)]
     if summary["needs_review"] and changes:
         shown = changes if len(changes) <= 2 else [changes[0], "and so on until " + changes[-1]]
         lines.append(f"In the runner-up naming, {', '.join(shown)}.")

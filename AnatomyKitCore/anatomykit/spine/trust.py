@@ -34,7 +34,8 @@ class Trust:
     warnings: list[str]
 
 
-def judge(namings: Sequence[Naming], detections: Sequence[Detection]) -> Trust:
+def judge(namings: Sequence[Naming], detections: Sequence[Detection], turned: bool = False) -> Trust:
+    """`turned` says that the scan was not read as its header states."""
     best = namings[0]
     seen = {name: detections[number] for name, number in best.found.items()}
     pinned = any(each.name for each in detections)
@@ -46,6 +47,9 @@ def judge(namings: Sequence[Naming], detections: Sequence[Detection]) -> Trust:
     elif len(anchors) == 1 and not clear[anchors[0]]:
         doubts.append(f"The count rests on {ANCHORS[anchors[0]]} alone, which is unclear or at the end of the scan.")
     ceiling = HIGHEST if pinned else UNANCHORED if not anchors else DOUBTFUL if doubts else HIGHEST
+    if turned and anchors == ["pin"] and sum(bool(each.name) for each in detections) == 1:
+        ceiling = DOUBTFUL
+        doubts.append("Nothing confirms at which end the head is: pin a second level.")
     if len(anchors) == 1 and anchors[0] in RIB_ANCHORS:
         ceiling = min(ceiling, LONE_RIB)
 

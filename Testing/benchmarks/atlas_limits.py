@@ -20,7 +20,7 @@ from measuring import (
 )
 from scipy import ndimage
 
-from anatomykit import atlas, register
+from anatomykit import atlas, compare, register
 from anatomykit.atlas.edits import follow_edits
 from anatomykit.atlas.evidence import to_segmentation
 from anatomykit.atlas.finishing import graph_cut
@@ -173,12 +173,34 @@ def edits(bench):
         print_row(f"`{name}`", *cells)
 
 
+def confidence(bench):
+    print_header("set", "structures", "correlation", "mean error", "flagged, of Dice < 0.7", "flagged, of Dice > 0.8")
+    tables = {}
+    for name in bench.sets:
+        model, by_label = atlas.load_model(bench.model(name)), {}
+        for image, truth in bench.cases(name):
+            result = atlas.segment(image, model)
+            found = {row["label"]: row for row in result.summary["structures"]}
+            for row in (row for row in compare(result.segmentation, truth) if row["reference_volume_ml"]):
+                own = found[row["label"]]
+                by_label.setdefault(row["label"], []).append((row["dice"], own["confidence"] or 0, own["needs_review"]))
+        tables[f"`{name}`"] = np.vstack([np.c_[rows, rows - np.mean(rows, axis=0)] for rows in by_label.values()])
+    for name, table in {**tables, "All": np.vstack(list(tables.values()))}.items():
+        dice, predicted, flagged, *centred, _ = table.T
+        flags = (f"{flagged[which].sum():.0f} of {which.sum()}" for which in (dice < 0.7, dice > 0.8))
+        print_row(
+            name, len(dice), f"{np.corrcoef(centred)[0, 1]:.2f}", f"{np.abs(dice - predicted).mean():.3f}", *flags
+        )
+
+
 def start_up(_):
     print(f"\n--help: {np.median([timed(*ANATOMYKIT, '--help')[0] for _ in range(5)]):.2f} s")
 
 
 def main():
-    parts = {p.__name__: p for p in (start_up, more_atlases, awkward_scans, huge_scan, growing_model, edits)}
+    parts = {
+        p.__name__: p for p in (start_up, more_atlases, awkward_scans, huge_scan, growing_model, edits, confidence)
+    }
     parser = set_parser(__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     options = parser.parse_args()

@@ -17,7 +17,7 @@ from anatomykit.image.volume import local_maximum
 WEIGHTS, BIAS = (0.85, 0.18, 0.7, -6.0), -0.3
 LEAST_LIKENESS, MOST_OFFSET = 0.4, 0.15
 RIM_VOXELS = 2
-REVIEW_BELOW = 0.76
+REVIEW_BELOW = 0.78
 THINNED_VOXELS = 300_000
 
 # All by label.

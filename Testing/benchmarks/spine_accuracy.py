@@ -1,6 +1,6 @@
 """Accuracy on patients that the model never saw: `python Testing/benchmarks/spine_accuracy.py DATA [MODEL]`.
 
-VerSe's two have the data set's own masks, which give the centres of the bodies. The body CTs have model-labelled centres,
+VerSe's two have the data set's own masks, which give the centres. The body CTs have model-labelled centres,
 which were named by counting in pictures, so they test the names alone.
 """
 

@@ -21,8 +21,10 @@ def verdict(description: dict[str, Any]) -> str | None:
         return None
     chosen, dice = stage["chosen"], stage["dice"]
     final, fused = dice["finish"][chosen["finish"]], dice["refinement"]["none"]
-    return (
-        f"Chosen: registration {chosen['registration']}, refinement {chosen['refinement']}, finish {chosen['finish']}. "
-        f"Dice on the held-out atlases that decided: {final:.3f}, and {fused:.3f} by fusion alone."
-        + " That gap is within chance, and the network has since learned from them too." * (final < fused - 0.001)
-    )
+    sentences = [
+        f"Chosen: registration {chosen['registration']}, refinement {chosen['refinement']}, finish {chosen['finish']}.",
+        f"Dice on the held-out atlases that decided: {final:.3f}, and {fused:.3f} by fusion alone.",
+    ]
+    if final < fused - 0.001:
+        sentences.append("That gap is within chance, and the network has since learned from them too.")
+    return " ".join(sentences)

@@ -51,7 +51,8 @@ def expected_dice(shares: Shares, classes: Classes, labels: Iterable[int]) -> Sc
 
 def signs_of_error(shares: Shares, ballots: Ballots, classes: Classes, labels: Sequence[int]) -> Signs:
     """The log-odds of the Dice to expect and of the mean Dice with the atlases, and how like theirs the image is."""
-    thinned = (..., *[slice(None, None, 1 + (ballots.grid.size > THINNED_VOXELS))] * 3)
+    step = 1 + (ballots.grid.size > THINNED_VOXELS)
+    thinned = np.s_[..., ::step, ::step, ::step]
     winners, target, images = shares.classes[0][thinned], ballots.target[thinned], ballots.images[thinned]
     pair, expected = torch.stack([target, images.mean(0)]).cpu(), expected_dice(shares, classes, labels)
     with_each = [overlaps(winners, ballot, classes, labels) for ballot in ballots.votes[thinned].cpu()]
@@ -61,7 +62,7 @@ def signs_of_error(shares: Shares, ballots: Ballots, classes: Classes, labels: S
         numbers, likeness, offset = holding(classes, label), 0.0, 0.0
         if box := enclosing([boxes[number] for number in numbers if number in boxes]):
             box = tuple(slice(max(side.start - RIM_VOXELS, 0), side.stop + RIM_VOXELS) for side in box)
-            inside, both = torch.isin(winners[box], winners.new_tensor(numbers)), pair[(..., *box)]
+            inside, both = torch.isin(winners[box], winners.new_tensor(numbers)), pair[:, *box]
             likeness = float(torch.corrcoef(both[:, local_maximum(inside, RIM_VOXELS)])[0, 1].nan_to_num())
             offset = float(both[:, inside].mean(1).diff().abs())
         strangeness = max(0, LEAST_LIKENESS - likeness) + max(0, offset - MOST_OFFSET)

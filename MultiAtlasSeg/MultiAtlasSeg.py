@@ -225,9 +225,11 @@ class MultiAtlasSegWidget(AnatomyKitWidget):
 
     def onRemove(self) -> None:
         model, name = self.parameters.model, self.listedAtlases[self.ui.atlasList.currentRow]
-        if self.confirm(_("Remove {name} from the model? This cannot be undone.").format(name=name)):
+        if self.confirm(
+            _("Remove {name} from the model, and any training with it? This cannot be undone.").format(name=name)
+        ):
             message = _("{name} was removed.").format(name=name)
-            self.run(lambda: self.logic.removeAtlas.start(model, name), lambda nothing: self.tell(message))
+            self.run(lambda: self.logic.removeAtlas.start(model, name), lambda warnings: self.tell(message, warnings))
 
     def build(self, atlases: str | list[tuple[slicer.vtkMRMLScalarVolumeNode, slicer.vtkMRMLNode]]) -> None:
         model = self.ui.newModelPath.currentPath

@@ -19,7 +19,7 @@ class DoubtTour:
         rows = [row for row in result.record["summary"]["structures"] if row["most_doubtful_lps_mm"]]
         rows.sort(key=lambda row: row["confidence"] or 0)
         if not rows:
-            return self.tell(_("Nothing in this result is in doubt."))
+            return self.tell(_("There is no border to go to. See the table and the warnings."))
         number = (self.shown[1] + 1) % len(rows) if rows == self.shown[0] else 0
         self.shown, row = (rows, number), rows[number]
         for view in slicer.util.getNodesByClass("vtkMRMLSliceNode"):

@@ -15,6 +15,7 @@ from slicer.i18n import tr as _
 from anatomykit import InputError, atlas
 from anatomykit.image.files import PathLike
 from anatomykit.learning.model_files import MANIFEST
+from anatomykit.results.folder import file_hash
 from anatomykit_slicer import nodes, segments, surfaces
 from anatomykit_slicer.following import TableFollower
 from anatomykit_slicer.jobs import Steps, watching
@@ -63,7 +64,7 @@ class MultiAtlasSegLogic(PericardiumLogic):
         answer, node, columns = yield from watching(prepare(), volume)
         segments.addBeside(node, volume, _("{name} segmentation").format(name=volume.GetName()))
         table = nodes.addTable(_("{name} volumes").format(name=volume.GetName()), columns)
-        record = {"summary": answer.summary, "model": model, "settings": asdict(settings)}
+        record = {"summary": answer.summary, "model": model, "modelHash": _hash(model), "settings": asdict(settings)}
         Result.create(APPLICATION, node, volume, table).remember(record, answer.history)
         if show3D:
             surfaces.show3D(node, centre=True)
@@ -85,7 +86,9 @@ class MultiAtlasSegLogic(PericardiumLogic):
 
         answer, refined = yield from watching(prepare(), volume, segmentation)
         segments.replaceSegments(segmentation, refined)
-        result.remember({**record, "summary": answer.summary, "model": model}, answer.history)
+        result.remember(
+            {**record, "summary": answer.summary, "model": model, "modelHash": _hash(model)}, answer.history
+        )
         return segmentation
 
     @work
@@ -93,6 +96,8 @@ class MultiAtlasSegLogic(PericardiumLogic):
         """A volume of the doubt in a result, in percent, as it was before any edits."""
         result = _result(segmentation)
         volume, model = _origin(result, model)
+        if _hash(model) != result.record["modelHash"]:
+            raise InputError(model, _("it has changed since this result was made"), _("press Apply or Refine first"))
         image, settings = (yield from imageFromVolume(volume)), atlas.Settings(**result.record["settings"])
         doubt = yield from watching(worker.call(tasks.doubt, image, model, settings), volume, segmentation)
         if earlier := segmentation.GetNodeReference(DOUBT_ROLE):
@@ -155,8 +160,8 @@ class MultiAtlasSegLogic(PericardiumLogic):
         )
 
     @work
-    def removeAtlas(self, model: PathLike, name: str) -> Steps[None]:
-        yield from worker.call(tasks.remove, _existing(model), name)
+    def removeAtlas(self, model: PathLike, name: str) -> Steps[list[str]]:
+        return (yield from worker.call(tasks.remove, _existing(model), name))
 
     def atlasNames(self, model: PathLike) -> list[str]:
         return [entry["name"] for entry in atlas.describe(absolute(model, _("Model")))["atlases"]]
@@ -212,6 +217,10 @@ def _origin(result: Result, fallback: PathLike | None) -> tuple[Volume, str]:
         cause = _("its structures are not those of the model that made {name}").format(name=name)
         raise InputError(model, cause, _("press Apply for a new result"))
     return result.source, model
+
+
+def _hash(model: str) -> str:
+    return file_hash(Path(model) / MANIFEST)
 
 
 def _existing(model: PathLike) -> str:

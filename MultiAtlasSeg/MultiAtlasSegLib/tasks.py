@@ -70,8 +70,8 @@ def add(scan: Scan, model: str) -> list[str]:
     return list(atlas.add(model, image, labels.on(image.grid), name=name).warnings)
 
 
-def remove(model: str, name: str) -> None:
-    atlas.remove(model, name)
+def remove(model: str, name: str) -> list[str]:
+    return list(atlas.remove(model, name).warnings)
 
 
 def evaluate(atlases: str, output: str | None, settings: atlas.Settings, steps: int) -> dict[str, Any]:

@@ -26,7 +26,7 @@ def winners(method, *arguments, **keywords):
 
 
 def test_every_documented_fusion_exists():
-    assert METHODS.keys() == FUSIONS.keys()
+    assert {*METHODS, "shape"} == FUSIONS.keys()  # that one needs more than the ballots
 
 
 def test_a_tally_gives_shares_of_those_who_vote():

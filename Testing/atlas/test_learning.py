@@ -1,12 +1,15 @@
+import json
 import shutil
 from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 from scipy import ndimage
 from strategies import reoriented
 
 from anatomykit import InputError, atlas, compare, progress
+from anatomykit.atlas.learned import network
 from anatomykit.atlas.learned.mirroring import mirrored_classes
 from anatomykit.atlas.phantom import make_phantom
 from anatomykit.image import Image, Segmentation, Structure, read_image
@@ -96,6 +99,57 @@ def test_an_added_atlas_counts_at_once_even_with_a_new_structure(own):
     assert len(summary["atlases"]) == 5
     assert summary["settings"]["refinement"] != "none"
     assert [row["volume_ml"] > 5 for row in summary["structures"]] == [True] * 6
+
+
+def test_the_cut_spares_a_faint_structure_that_came_after_the_training(own):
+    image, labels = with_cysts(5)
+    indices = np.moveaxis(np.indices(image.grid.shape), 0, -1)
+    ball = np.linalg.norm(indices - np.argwhere(labels.layers[0] == 1).mean(0), axis=-1) < 2.5
+    structures = (*labels.structures, Structure.numbered(9, "segment"))
+    atlas.add(own, image, Segmentation((*labels.layers, np.uint8(9 * ball)), image.grid, structures))
+    fused, cut = (atlas.segment(IMAGE, own, settings=s).segmentation for s in (FUSED, atlas.Settings(finish="cut")))
+    assert cut.volume_ml(9) >= fused.volume_ml(9) > 0
+
+
+@pytest.mark.parametrize("depth", [8, 16])
+def test_shallow_patches_train_as_in_full_precision(depth, monkeypatch):
+    def gradient():
+        torch.manual_seed(0)
+        corrector = network.Corrector(3, np.ones(3))
+        features = corrector.features(torch.rand(2, 2, depth, 24, 24), torch.rand(2, depth, 24, 24, 6))
+        (features * torch.randn(features.shape)).sum().backward()
+        return torch.cat([each.grad.flatten() for each in corrector.encoders.parameters()])
+
+    quick = gradient()
+    monkeypatch.setattr(network, "quick_type", lambda device: torch.float32)
+    assert torch.cosine_similarity(quick, gradient(), 0) > 0.8
+
+
+def test_a_structure_that_fusion_never_finds_is_built_and_flagged():
+    def speck(seed):
+        image, labels = make_phantom(seed, 7)
+        layer = np.zeros_like(labels.layers[0])
+        layer[tuple(np.random.default_rng(seed).choice(np.argwhere(labels.layers[0] == 1), 2).T)] = 1
+        return atlas.LabelledScan(str(seed), image, Image(layer, image.grid))
+
+    model = atlas.build([speck(seed) for seed in range(1, 5)], steps=2)
+    assert [row["needs_review"] for row in atlas.segment(IMAGE, model).summary["structures"]] == [True]
+
+
+def test_evaluation_refuses_to_train_on_too_few(atlas_model):
+    with pytest.raises(InputError, match="fewer than 4 atlases"):
+        atlas.evaluate(atlas_model, steps=2)
+
+
+@pytest.mark.parametrize(
+    ("stage", "key"), [("landmarks", "references"), ("matches", "pairs"), ("refinement", "chosen")]
+)
+def test_damaged_stages_are_named_as_such(own, stage, key):
+    manifest = json.loads((own / "manifest.json").read_bytes())
+    del manifest["stages"][stage][key]
+    (own / "manifest.json").write_text(json.dumps(manifest))
+    with pytest.raises(InputError, match="damaged"):
+        atlas.segment(IMAGE, own)
 
 
 def test_what_was_learned_goes_with_a_removed_atlas(own):

@@ -17,6 +17,7 @@ from measuring import built_model, machine, print_header, print_row, scored_case
 from anatomykit import atlas
 from anatomykit.atlas import training
 from anatomykit.atlas.ballots import collect
+from anatomykit.atlas.confidence import LOST_BELOW
 from anatomykit.atlas.evidence import to_segmentation
 from anatomykit.atlas.fusion.shares import Shares
 from anatomykit.atlas.learned import correcting
@@ -31,7 +32,6 @@ from anatomykit.learning.loop import Schedule
 
 CPU = torch.device("cpu")
 PLAIN = atlas.Settings(registration="dense", refinement="none", finish="none")
-LOST_BELOW = 0.2
 ALONE = "The network alone"
 ROWS = {
     "**The defaults**": atlas.Settings(),

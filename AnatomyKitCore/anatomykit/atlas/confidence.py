@@ -17,6 +17,7 @@ from anatomykit.image.volume import local_maximum
 WEIGHTS, BIAS = (0.85, 0.18, 0.7, -6.0), -0.3
 LEAST_LIKENESS, MOST_OFFSET = 0.4, 0.15
 RIM_VOXELS = 2
+LOST_BELOW, MOST_SHIFT = 0.2, 0.7  # a lost structure calibrates nothing, and nothing moves the log-odds further
 REVIEW_BELOW = 0.78
 THINNED_VOXELS = 300_000
 
@@ -78,10 +79,11 @@ def calibrated(signs: Sequence[Signs], scores: Sequence[Scores]) -> Calibration:
     """How far each structure's held-out Dice lay from its prediction. Few cases say little, so all structures share."""
     misses: dict[int, list[float]] = {}
     for own, true in zip(signs, scores):
-        for label, dice in true.items():
-            misses.setdefault(label, []).append(float(_odds(dice) - _guess(own[label])))
-    usual = float(np.median([miss for own in misses.values() for miss in own]))
-    return {label: usual + len(own) / (len(own) + 2) * (float(np.median(own)) - usual) for label, own in misses.items()}
+        for label in (label for label, dice in true.items() if dice > LOST_BELOW):
+            misses.setdefault(label, []).append(float(_odds(true[label]) - _guess(own[label])))
+    usual = float(np.median([miss for own in misses.values() for miss in own] or [0]))
+    offsets = {label: usual + len(own) / (len(own) + 2) * (np.median(own) - usual) for label, own in misses.items()}
+    return {label: float(np.clip(offset, -MOST_SHIFT, MOST_SHIFT)) for label, offset in offsets.items()}
 
 
 def after_edits(predicted: Scores, before: Shares, after: Shares, classes: Classes) -> Scores:

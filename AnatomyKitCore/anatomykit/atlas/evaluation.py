@@ -1,5 +1,6 @@
 """Cross-validation on the user's own atlases."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -16,7 +17,7 @@ from anatomykit.atlas.model import load_model
 from anatomykit.atlas.report import evaluation_report
 from anatomykit.atlas.scans import ScanSource, as_scans
 from anatomykit.atlas.segmenting import analyse, solve
-from anatomykit.atlas.settings import DEFAULTS, Settings
+from anatomykit.atlas.settings import DEFAULTS, FEWEST_TO_LEARN, Settings
 from anatomykit.atlas.training import trained
 from anatomykit.device import choose_device
 from anatomykit.errors import InputError
@@ -54,11 +55,14 @@ def evaluate(
         raise InputError(prepared[0].name, "one atlas cannot be checked against others", "label a second scan")
     if folds is not None and folds < 2:
         raise InputError(f"{folds} folds", "nothing would be left to build from", "choose 2 or more")
+    folds = min(folds or DEFAULT_FOLDS, len(prepared))
     if settings.refinement not in ("auto", "none") and steps < 1:
         raise InputError(
             f"refinement '{settings.refinement}'", "each fold must train its own", "give a number of steps"
         )
-    folds = min(folds or DEFAULT_FOLDS, len(prepared))
+    if steps and len(prepared) - math.ceil(len(prepared) / folds) < FEWEST_TO_LEARN:
+        cause = f"a fold would have fewer than {FEWEST_TO_LEARN} atlases to train on"
+        raise InputError(f"{folds} folds", cause, "use more folds or atlases, or no training")
     scores: list[Row] = []
     for fold in range(folds):
         with progress.part(f"Fold {fold + 1} of {folds}", 0.05 + 0.95 * fold / folds, 0.05 + 0.95 * (fold + 1) / folds):

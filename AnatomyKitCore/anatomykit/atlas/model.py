@@ -138,7 +138,7 @@ def _read_atlas(entry: dict[str, Any], arrays: Arrays) -> Atlas:
 
 def _check(model: AtlasModel) -> None:
     """The parts are verified by their hashes; this holds the manifest to them."""
-    frame = model.frame
+    frame, landmarks, matches = model.frame, model.stages["landmarks"], model.stages["matches"]
     labels = {structure.label for structure in model.structures}
     agreements = [
         len(model.atlases) == len(frame.fields),
@@ -148,6 +148,9 @@ def _check(model: AtlasModel) -> None:
         frame.scales.spacing / 2.01 <= frame.scales.detail <= frame.scales.spacing * 1.01,
         frame.keypoint_spacing == np.median([atlas.keypoint_spacing for atlas in model.atlases]) > 0,
         all(len(atlas.described) == frame.scales.levels for atlas in model.atlases),
+        landmarks.sources == matches.sources == tuple(atlas.name for atlas in model.atlases),
+        all(name in landmarks.sources for _, name in landmarks.details["references"]),
+        set(map(str, range(len(matches.details["pairs"])))) == set(matches.arrays),
         all(atlas.voxel_classes.max() < len(atlas.classes) for atlas in model.atlases),
     ]
     if not all(agreements):

@@ -1,5 +1,6 @@
 """From the registered atlases' ballots to final shares: fusion, the learned refinement and the finish."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -40,6 +41,8 @@ def plan_for(model: AtlasModel, settings: Settings) -> Plan:
                 raise ValueError("it names an unknown method")
             solid = [model.classes.index(tuple(members)) for members in stage.details["solid"]]
             calibration = {int(label): float(offset) for label, offset in stage.details["calibration"]}
+            if not all(map(math.isfinite, calibration.values())):
+                raise ValueError("its calibration is not a number")
     settings = replace(settings, **{kind: chosen[kind] for kind in UNTRAINED if getattr(settings, kind) == "auto"})
     if settings.refinement != "none" and not refiner:
         remedy = "train it with `anatomykit atlas train`, or choose no refinement"
@@ -66,5 +69,7 @@ def decide(ballots: Ballots, alignment: Alignment, model: AtlasModel, plan: Plan
         shape = vote if settings.fusion == "shape" else shape_fusion(ballots, model, alignment, classes)
         shares = plan.refiner.by_forest(scan, vote, shape, classes)
     shares = finished(settings.finish, scan, shares, plan.solid)
+    if plan.refiner:
+        shares = plan.refiner.where_taught(shares, vote.cpu(), classes)
     labels = [structure.label for structure in model.structures]
     return shares, predicted_dice(signs_of_error(shares, ballots, classes, labels), plan.calibration)

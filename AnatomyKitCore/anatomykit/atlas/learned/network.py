@@ -80,7 +80,9 @@ class _Layer(nn.Module):
     def forward(self, data: Tensor) -> Tensor:
         data, norm = data.contiguous(memory_format=LAYOUT), self.norm
         if self.training:
-            return norm(F.conv3d(data, self.weight.to(data.dtype), None, self.stride, self.padding)).relu_()
+            safe = torch.float32 if 2 in data.shape[2:] else data.dtype  # torch's bfloat16 gradients are wrong there
+            convolved = F.conv3d(data.to(safe), self.weight.to(safe), None, self.stride, self.padding)
+            return norm(convolved.to(data.dtype)).relu_()
         assert norm.running_mean is not None and norm.running_var is not None
         scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
         weight = (self.weight * scale.view(-1, 1, 1, 1, 1)).to(data.dtype)

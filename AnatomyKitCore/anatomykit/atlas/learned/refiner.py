@@ -86,13 +86,17 @@ class Refiner:
         fits = np.abs(np.log(own.spacing / self.voxel.spacing)) < np.log(SPACING_TOLERANCE)
         return own.resized(np.where(fits, own.shape, np.round(own.extent / self.voxel.spacing)))
 
-    def _in_own_classes(self, refine: Callable[..., Shares], classes: Classes, vote: Shares, *more: Shares) -> Shares:
-        """Classes that came with a later atlas are unknown here; where they lead, the vote stands."""
+    def where_taught(self, changed: Shares, vote: Shares, classes: Classes) -> Shares:
+        """Classes that came with a later atlas were never tried; where they lead, the vote stands."""
         if classes == self.classes:
-            return refine(vote, *more)
-        refined = refine(*(one.renumbered(classes, self.classes) for one in (vote, *more)))
-        refined = refined.renumbered(self.classes, classes)
+            return changed
         new = vote.classes.new_tensor([members not in self.classes for members in classes]).bool()[
             vote.classes[0].int()
         ]
-        return Shares(vote.classes.where(new, refined.classes), vote.shares.where(new, refined.shares))
+        return Shares(vote.classes.where(new, changed.classes), vote.shares.where(new, changed.shares))
+
+    def _in_own_classes(self, refine: Callable[..., Shares], classes: Classes, vote: Shares, *more: Shares) -> Shares:
+        if classes == self.classes:
+            return refine(vote, *more)
+        refined = refine(*(one.renumbered(classes, self.classes) for one in (vote, *more)))
+        return refined.renumbered(self.classes, classes)

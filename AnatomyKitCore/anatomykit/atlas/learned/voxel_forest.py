@@ -29,7 +29,8 @@ def samples(scan: Volume, vote: Shares, shape: Shares, truth: Tensor, count: int
 
 
 def fit(sampled: Sequence[tuple[np.ndarray, np.ndarray]]) -> Forest:
-    rows, answers = zip(*sampled)
+    extremes = np.array([[0] * FEATURE_COUNT, [1] * FEATURE_COUNT], np.float32), np.array([False, True])
+    rows, answers = zip(*sampled, extremes)  # fusion may have found nothing to sample
     return Forest.fit(np.vstack(rows), np.concatenate(answers), trees=20, depth=14)
 
 

@@ -4,6 +4,7 @@ import shutil
 import tempfile
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 from measuring import (
@@ -21,9 +22,6 @@ from measuring import (
 from scipy import ndimage
 
 from anatomykit import atlas, compare, register
-from anatomykit.atlas.edits import follow_edits
-from anatomykit.atlas.evidence import to_segmentation
-from anatomykit.atlas.finishing import graph_cut
 from anatomykit.atlas.phantom import make_phantom
 from anatomykit.atlas.scans import find_scans
 from anatomykit.image import Image, Segmentation, write_image
@@ -153,8 +151,9 @@ def growing_model(bench):
 
 
 def edits(bench):
-    """Beside what `solve` does, the same followed by the graph cut."""
-    print_header("set", "wrong voxels removed from untouched slices", "worst case", "slowest, s", "with a graph cut")
+    print_header(
+        "set", "wrong voxels removed from untouched slices", "worst case", "slowest, s", "without the graph cut"
+    )
     for name in bench.sets:
         model, rows = atlas.load_model(bench.model(name)), []
         for image, truth in bench.cases(name):
@@ -164,12 +163,13 @@ def edits(bench):
             after[::5] = truth.layers[0][::5]
             made = atlas.Edits(before, replace(before, layers=(after,)))
             seconds, refined = seconds_of(atlas.solve, evidence, made)
-            cut = to_segmentation(evidence, graph_cut(evidence.scan, follow_edits(evidence, made)[0]))
-            outcomes = (after, *refined.segmentation.layers, *cut.layers)
+            with patch("anatomykit.atlas.edits.graph_cut", lambda scan, shares, free: shares):
+                uncut = atlas.solve(evidence, made).segmentation
+            outcomes = (after, *refined.segmentation.layers, *uncut.layers)
             wrong = np.array([np.delete(a != truth.layers[0], np.s_[::5], 0).sum() for a in outcomes])
             rows.append((*100 * (1 - wrong[1:] / wrong[0]), seconds))
-        removed, by_cut, seconds = np.transpose(rows)
-        cells = f"{removed.mean():.0f} %", f"{removed.min():.0f} %", f"{seconds.max():.1f}", f"{by_cut.mean():.0f} %"
+        removed, without, seconds = np.transpose(rows)
+        cells = f"{removed.mean():.0f} %", f"{removed.min():.0f} %", f"{seconds.max():.1f}", f"{without.mean():.0f} %"
         print_row(f"`{name}`", *cells)
 
 

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from anatomykit.atlas.evidence import Evidence, to_segmentation
+from anatomykit.atlas.finishing import graph_cut
 from anatomykit.atlas.fusion.shares import Shares
 from anatomykit.image import Image, Segmentation
 from anatomykit.image.combining import choose, differences
@@ -18,6 +19,7 @@ NEAR_GAIN, NEAR_SIGMA, NEAR_SIGMA_ACROSS = 0.6, 1.0, 1.8
 FAR_GAIN, FAR_SIGMA, FAR_SIGMA_ACROSS = 1.0, 6, 3
 INTENSITY_STEP = 0.045
 MARGIN_VOXELS = 6
+MOVED_SHARE = 0.02  # the graph cut redraws only where the edits reached
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,9 @@ def follow_edits(evidence: Evidence, edits: Edits) -> tuple[Shares, Segmentation
             if working.crop(box).size:
                 boxes[number] = enclosing([box, boxes.get(number, box)]) or box
     shares = evidence.shares.revised(spread, boxes)
+    old = evidence.shares
+    moved = (shares.classes[0] != old.classes[0]) | ((shares.shares[0] - old.shares[0]).abs() > MOVED_SHARE)
+    shares = graph_cut(evidence.scan, shares, moved)
     return shares, choose(fixed.array, after, to_segmentation(evidence, shares))
 
 

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from anatomykit.atlas.classes import Classes
 from anatomykit.atlas.fusion.shares import Shares
@@ -27,16 +28,16 @@ def finished(finish: str, scan: Volume, shares: Shares, solid: Collection[int]) 
     return mended(shares, solid) if finish in ("mend", "both") else shares
 
 
-def graph_cut(scan: Volume, shares: Shares) -> Shares:
-    boxes = shares.boxes(margin=2)
+def graph_cut(scan: Volume, shares: Shares, free: Tensor | None = None) -> Shares:
+    """Only the `free` voxels may change, if they are given."""
+    boxes = {n: box for n, box in shares.boxes(margin=2).items() if free is None or free[box].any()}
     if not (everything := enclosing(list(boxes.values()))):
         return shares
 
     def costs(number: int, box: Box) -> np.ndarray:
         share = shares.share_of([number], box)
-        return torch.where(
-            (share >= IN_BAND) | (shares.classes[0][box] == number), -(share + 1e-6).log(), np.inf
-        ).numpy()
+        band = share >= IN_BAND if free is None else (share >= IN_BAND) & free[box]
+        return torch.where(band | (shares.classes[0][box] == number), -(share + 1e-6).log(), np.inf).numpy()
 
     image = Image(scan.data[0].cpu().numpy(), scan.grid)
     return shares.led_by(alpha_expansion(image, shares.classes[0].numpy(), {0: everything, **boxes}, costs, SMOOTHNESS))

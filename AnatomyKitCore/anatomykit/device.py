@@ -46,7 +46,7 @@ def _spread(function: Callable[[Item], Result], items: list[Item]) -> Iterator[R
     if threads == 1 or len(items) < 2:
         yield from map(function, items)
         return
-    pool = ThreadPoolExecutor(min(threads, 8), initializer=_use_one_thread)
+    pool = ThreadPoolExecutor(min(threads, 8), initializer=_use_one_thread, initargs=(torch.is_grad_enabled(),))
     try:
         yield from pool.map(function, items)
     finally:
@@ -54,6 +54,7 @@ def _spread(function: Callable[[Item], Result], items: list[Item]) -> Iterator[R
         torch.set_num_threads(threads)
 
 
-def _use_one_thread() -> None:
+def _use_one_thread(gradients: bool) -> None:
+    torch.set_grad_enabled(gradients)  # each thread has its own mode
     torch.get_num_threads()  # torch sets a new thread up on first use, which would undo the next line
     torch.set_num_threads(1)

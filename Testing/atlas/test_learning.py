@@ -63,6 +63,15 @@ def test_each_refinement_beats_fusion_alone(trained, refinement, finish):
     assert dice(trained, atlas.Settings(refinement=refinement, finish=finish)) > dice(trained, FUSED)
 
 
+def test_one_thread_and_two_give_the_same_labels(trained):
+    before, found = torch.get_num_threads(), []
+    for threads in (1, 2):
+        torch.set_num_threads(threads)
+        found.append(atlas.segment(IMAGE, trained, settings=atlas.Settings(refinement="network", finish="both")))
+    torch.set_num_threads(before)
+    assert (found[0].segmentation.layers[0] != found[1].segmentation.layers[0]).sum() < 10
+
+
 def test_the_network_takes_turned_scans_and_thicker_slices(trained):
     thick = IMAGE.crop((slice(None, None, 2), slice(None), slice(None)))
     grid = thick.grid.moved(rotation(2, 35))

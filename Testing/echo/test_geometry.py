@@ -30,6 +30,7 @@ def test_discs_give_half_an_ellipsoids_volume_at_any_angle(radius, length, angle
 def test_a_window_shows_a_spot_where_it_maps_it(step, across, down, centre):
     frame = np.zeros((200, 200), np.uint8)
     frame[78:83, 118:123] = 255
+    frame = ndimage.gaussian_filter(frame, 1.5)  # a sharp spot would alias at the coarser steps
     window = Window(np.array([centre, 95]), step * np.array([across, 1.2 * down]))
     seen = np.array(ndimage.center_of_mass(window.picture(frame))[::-1])
     assert window.to_frame(seen) == pytest.approx([120, 80], abs=0.15)

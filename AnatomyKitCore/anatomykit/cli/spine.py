@@ -12,9 +12,8 @@ from anatomykit.cli.common import (
     device_option,
     dicom_option,
     output_option,
-    print_report_path,
+    print_result,
     print_table,
-    print_warnings,
     progress_bar,
 )
 
@@ -51,9 +50,7 @@ def identify(image: Path, output: Path, pin: tuple, add: tuple, remove: tuple, *
         [(row["name"], row["confidence"], other_name(row), str(row["volume_ml"])) for row in summary["vertebrae"]],
         digits=2,
     )
-    click.echo("\n".join(summary_lines(summary)))
-    print_warnings(summary["warnings"])
-    print_report_path(output)
+    print_result(summary_lines(summary), summary["warnings"], output)
 
 
 @spine.command()

@@ -11,7 +11,7 @@ import torch
 from anatomykit import progress
 from anatomykit.atlas.finishing import solid_classes
 from anatomykit.atlas.learned import correcting, voxel_forest
-from anatomykit.atlas.learned.cases import Case, studied
+from anatomykit.atlas.learned.cases import Case, Trial, studied
 from anatomykit.atlas.learned.network import Corrector
 from anatomykit.atlas.learned.patches import Example, Patches
 from anatomykit.atlas.learned.refiner import NAME, Refiner
@@ -59,13 +59,13 @@ def _refinement(model: AtlasModel, steps: int, device: torch.device, checkpoints
     cases: list[Case] = []
     for group, without in (([index for index in chosen if index not in held], held), (held, [])):
         for rehearsal in rehearsals(model, device, group, without, REGISTRATIONS):
-            cases.append(studied(rehearsal, model, voxel_forest.SAMPLES // len(chosen)))
+            cases.append(studied(rehearsal, model, voxel_forest.SAMPLES // len(chosen), rehearsal.index in held))
             progress.report("Segmenting each atlas from the others", 0.1 * len(cases) / len(chosen))
     registration, registered_dice = best_registration(cases, model.classes)
     examples = [case.example for case in cases]  # the other registration's votes are more to learn from
     taught = [number for number, example in enumerate(examples) if example.index not in held]
     cases = [case for case in cases if case.registration == registration]
-    first_cases, trials = cases[: -len(held)], cases[-len(held) :]
+    first_cases, trials = cases[: -len(held)], [case for case in cases if isinstance(case, Trial)]
 
     voxel = typical_voxel(examples)
     network, decay = untrained_network(model, voxel)

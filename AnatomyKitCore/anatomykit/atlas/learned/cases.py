@@ -21,20 +21,23 @@ from anatomykit.image.volume import Volume
 
 @dataclass(frozen=True, eq=False)
 class Case:
-    """`shape` is its shape-aware fusion, `labels` those that the atlas has, and `samples` the forest's rows.
-
-    Of the `ballots`' images, only their mean is kept.
-    """
+    """`labels` are those that the atlas has, and `samples` the forest's rows."""
 
     example: Example
     registration: str
-    shape: Shares
-    ballots: Ballots
     labels: list[int]
     samples: tuple[np.ndarray, np.ndarray]
 
 
-def studied(rehearsal: Rehearsal, model: AtlasModel, sample_count: int) -> Case:
+@dataclass(frozen=True, eq=False)
+class Trial(Case):
+    """A held-out case keeps its shape-aware fusion too, and its ballots, with the mean of their images."""
+
+    shape: Shares
+    ballots: Ballots
+
+
+def studied(rehearsal: Rehearsal, model: AtlasModel, sample_count: int, held_out: bool) -> Case:
     ballots, own = rehearsal.ballots, model.atlases[rehearsal.index].boxes
     with progress.reporting(None):
         vote = patch_fusion(ballots)
@@ -43,8 +46,10 @@ def studied(rehearsal: Rehearsal, model: AtlasModel, sample_count: int) -> Case:
     scan = with_resemblance(Volume(ballots.target[None], ballots.grid), vote)
     example = Example(rehearsal.index, scan, vote, truth, rehearsal.alignment.affine)
     samples = voxel_forest.samples(scan, vote, shape, truth, sample_count)
-    ballots = replace(ballots, images=ballots.images.mean(0, keepdim=True))
-    return Case(example, rehearsal.registration, shape, ballots, list(own), samples)
+    parts = example, rehearsal.registration, list(own), samples
+    if held_out:
+        return Trial(*parts, shape, replace(ballots, images=ballots.images.mean(0, keepdim=True)))
+    return Case(*parts)
 
 
 def _completed(truth: Tensor, voted: Tensor, classes: Classes, labels: set[int]) -> Tensor:

@@ -9,7 +9,7 @@ from anatomykit.atlas.classes import Classes
 from anatomykit.atlas.confidence import Scores, calibrated, overlaps, signs_of_error
 from anatomykit.atlas.finishing import finished
 from anatomykit.atlas.fusion.shares import Shares
-from anatomykit.atlas.learned.cases import Case
+from anatomykit.atlas.learned.cases import Case, Trial
 from anatomykit.atlas.learned.refiner import Refiner
 
 REGISTRATIONS = ("dense", "mixed")
@@ -29,7 +29,7 @@ def best_registration(cases: Sequence[Case], classes: Classes) -> Choice:
     return _choose(scores)
 
 
-def hold_trials(refiner: Refiner, trials: Sequence[Case], solid: list[int], classes: Classes) -> dict[str, Any]:
+def hold_trials(refiner: Refiner, trials: Sequence[Trial], solid: list[int], classes: Classes) -> dict[str, Any]:
     """The choices, the mean Dice behind them, and the calibration of the confidence."""
     examples = [trial.example for trial in trials]
 

@@ -10,7 +10,7 @@ from torch import Tensor
 from anatomykit.atlas.ballots import Ballots
 from anatomykit.atlas.classes import Classes, holding
 from anatomykit.atlas.fusion.shares import Shares
-from anatomykit.image.grid import enclosing, label_boxes
+from anatomykit.image.grid import enclosing, label_boxes, widened
 from anatomykit.image.volume import local_maximum
 
 # Fitted on abdomens, necks and hippocampi. The last weight is for a structure that is simply not there.
@@ -62,7 +62,7 @@ def signs_of_error(shares: Shares, ballots: Ballots, classes: Classes, labels: S
         agreement = float(np.mean([row[label] for row in with_each if row[label]] or [0]))
         numbers, likeness, offset = holding(classes, label), 0.0, 0.0
         if box := enclosing([boxes[number] for number in numbers if number in boxes]):
-            box = tuple(slice(max(side.start - RIM_VOXELS, 0), side.stop + RIM_VOXELS) for side in box)
+            box = widened(box, RIM_VOXELS)
             inside, both = torch.isin(winners[box], winners.new_tensor(numbers)), pair[:, *box]
             likeness = float(torch.corrcoef(both[:, local_maximum(inside, RIM_VOXELS)])[0, 1].nan_to_num())
             offset = float(both[:, inside].mean(1).diff().abs())

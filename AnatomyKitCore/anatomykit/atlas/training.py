@@ -40,7 +40,8 @@ def trained(model: AtlasModel, steps: int, device: torch.device, checkpoints: Pa
     model, names = replace(model, stages=stages), tuple(atlas.name for atlas in model.atlases)
     learned, warnings, done = {}, model.warnings, 0.0
     if sac := learnable_sac(model):
-        steps *= len(sac) < len(model.structures)  # the detector is all that a model of the sac alone needs
+        if len(sac) == len(model.structures):
+            steps = 0  # the detector is all that a model of the sac alone needs
         done = 0.3 if steps else 1.0
         with progress.part("Learning the pericardium", 0, done):
             if arrays := learn_sac(model, sac, rehearsals(model, device)):

@@ -51,6 +51,11 @@ def label_boxes(labels: np.ndarray) -> dict[int, Box]:
     return {low[0]: tuple(slice(a, b + 1) for a, b in zip(low[1:], high[1:])) for low, high in zip(lows, highs)}
 
 
+def widened(box: Box, voxels: int) -> Box:
+    """It may reach past the array's far ends, which slicing ignores."""
+    return tuple(slice(max(side.start - voxels, 0), side.stop + voxels) for side in box)
+
+
 def enclosing(boxes: Sequence[Box]) -> Box | None:
     return tuple(slice(min(s.start for s in sides), max(s.stop for s in sides)) for sides in zip(*boxes)) or None
 

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from anatomykit.atlas.classes import Classes
 from anatomykit.device import each
-from anatomykit.image.grid import EVERYWHERE, Box, label_boxes
+from anatomykit.image.grid import EVERYWHERE, Box, label_boxes, widened
 
 KEPT = 3
 CONTENDING = 0.25
@@ -47,7 +47,7 @@ class Shares:
         """Around where each class but the background leads, with `margin` voxels to spare."""
         leading = self.classes[0].where(self.classes[0] > 0, self.classes[1] * (self.shares[1] > CONTENDING))
         found = label_boxes(leading.cpu().numpy()).items()
-        return {n: tuple(slice(max(s.start - margin, 0), s.stop + margin) for s in box) for n, box in found}
+        return {n: widened(box, margin) for n, box in found}
 
     def revised(self, revise: Callable[[int, Box, Tensor], Tensor], boxes: Mapping[int, Box]) -> Shares:
         """Replace each class's share within its box by `revise(class, box, share)`; the background gets the rest."""
